@@ -1,0 +1,6 @@
+//! Turns recorded facts into ledgers, findings and plans. It does no I/O.
+
+pub mod live;
+pub mod maps;
+pub mod plan;
+pub mod size;

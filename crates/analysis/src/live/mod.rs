@@ -1,0 +1,1 @@
+//! What is running now, and what on this machine will stop a CUDA job.

@@ -1,0 +1,1 @@
+//! Splits a process's address space by what each mapping is for.

@@ -1,0 +1,1 @@
+//! Predicts whether a workload fits a machine.

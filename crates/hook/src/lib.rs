@@ -1,0 +1,1 @@
+//! The library that vramscope preloads into a program.

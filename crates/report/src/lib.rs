@@ -1,0 +1,5 @@
+//! Renders analysis results. It never computes a figure.
+
+pub mod live;
+pub mod plan;
+pub mod terminal;

@@ -1,0 +1,1 @@
+//! Text and metrics for what is running now.

@@ -1,0 +1,1 @@
+//! The memory that the hook and the collector share.

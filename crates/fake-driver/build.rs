@@ -1,0 +1,29 @@
+//! Compiles the stand-in libraries with the system's C compiler.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+fn main() {
+    println!("cargo::rerun-if-changed=c");
+    if env::var("CARGO_CFG_TARGET_OS").as_deref() != Ok("linux") {
+        return;
+    }
+    link("libnvidia-ml.so.1", &["c/nvml.c".into()]);
+}
+
+fn link(soname: &str, sources: &[PathBuf]) {
+    let output = Path::new(&env::var_os("OUT_DIR").expect("cargo sets OUT_DIR")).join(soname);
+    let status = Command::new("cc")
+        .args(["-std=gnu11", "-D_GNU_SOURCE", "-O1", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", "-pthread"])
+        // Like the real libraries, these call and hand out their own functions, whatever is preloaded.
+        .arg("-Wl,-Bsymbolic-functions")
+        .arg(format!("-Wl,-soname,{soname}"))
+        .arg("c/state.c")
+        .args(sources)
+        .arg("-o")
+        .arg(output)
+        .status()
+        .expect("the fake driver needs a C compiler named cc");
+    assert!(status.success(), "could not compile {soname}");
+}

@@ -1,0 +1,119 @@
+//! A pretend machine: a temporary folder that holds its state, and the environment that leads programs to it.
+
+use std::ffi::OsStr;
+use std::fmt::Display;
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use crate::Gpu;
+
+pub(crate) const CUDA: &str = "libcuda.so.1";
+pub(crate) const NVML: &str = "libnvidia-ml.so.1";
+
+/// GPUs and a driver, shared by every process that is started through [`Machine::command`].
+#[derive(Debug)]
+pub struct Machine {
+    folder: TempDir,
+    gpus: Vec<Gpu>,
+}
+
+impl Machine {
+    pub fn new(gpus: impl IntoIterator<Item = Gpu>) -> Self {
+        let folder = TempDir::with_prefix("fake-gpu-").expect("create the state folder");
+        let mut machine = Self { folder, gpus: gpus.into_iter().collect() };
+        for (index, gpu) in machine.gpus.iter_mut().enumerate() {
+            if gpu.uuid.is_empty() {
+                gpu.uuid = format!("GPU-{:08x}-7b1d-4c2e-9f3a-0123456789ab", 0xfa4e_0000 + index);
+            }
+        }
+        for name in ["usage", "lib"] {
+            fs::create_dir(machine.path().join(name)).expect("create a state subfolder");
+        }
+        for library in [CUDA, NVML] {
+            symlink(Path::new(env!("OUT_DIR")).join(library), machine.library_folder().join(library))
+                .expect("install a library");
+        }
+        machine.write("machine", "driver_version=580.178.04\ncuda_version=13000\n");
+        for (index, gpu) in machine.gpus.iter().enumerate() {
+            machine.write(&format!("gpu{index}"), &gpu.settings());
+        }
+        machine
+    }
+
+    /// The GPUs as they were at the start, in NVML's order, each with its UUID.
+    pub fn gpus(&self) -> &[Gpu] {
+        &self.gpus
+    }
+
+    /// The state folder. Tests may keep their own files in it.
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub fn library_folder(&self) -> PathBuf {
+        self.path().join("lib")
+    }
+
+    /// The variables that put a process, and its children, on this machine.
+    pub fn environment(&self) -> [(&'static str, PathBuf); 2] {
+        [("LD_LIBRARY_PATH", self.library_folder()), ("FAKE_GPU_STATE", self.path().into())]
+    }
+
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.envs(self.environment()).env_remove("CUDA_VISIBLE_DEVICES");
+        command
+    }
+
+    /// Sets a key of the driver. For one process alone, set `FAKE_GPU_<KEY>` in its environment.
+    pub fn set(&self, key: &str, value: impl Display) -> &Self {
+        self.append("machine", key, value)
+    }
+
+    /// Sets a key of one GPU. Programs that are already running see the change.
+    pub fn set_gpu(&self, index: usize, key: &str, value: impl Display) -> &Self {
+        self.append(&format!("gpu{index}"), key, value)
+    }
+
+    /// NVML reports PIDs that no process here has, as an older driver does inside a container.
+    pub fn report_other_pids(&self) -> &Self {
+        const ABOVE_EVERY_PID: u32 = 1 << 22;
+        self.set("nvml_pid_offset", ABOVE_EVERY_PID)
+    }
+
+    /// Each process with a context holds `bytes` more, which NVML counts and no `ioctl` shows.
+    pub fn hide_bytes_per_process(&self, bytes: u64) -> &Self {
+        self.set("hidden_bytes", bytes)
+    }
+
+    /// Leaves the machine with CUDA but no NVML.
+    pub fn remove_nvml(&self) -> &Self {
+        fs::remove_file(self.library_folder().join(NVML)).expect("remove NVML");
+        self
+    }
+
+    /// The last line with a key is the one that counts.
+    fn append(&self, file: &str, key: &str, value: impl Display) -> &Self {
+        let settings = fs::read_to_string(self.path().join(file)).expect("read the settings");
+        self.write(file, &format!("{settings}{key}={value}\n"));
+        self
+    }
+
+    /// Writes by rename, so that a running program never reads half a file.
+    fn write(&self, file: &str, settings: &str) {
+        let draft = self.path().join(format!("{file}.new"));
+        fs::write(&draft, settings).expect("write the settings");
+        fs::rename(draft, self.path().join(file)).expect("replace the settings");
+    }
+}
+
+impl Default for Machine {
+    /// One H100.
+    fn default() -> Self {
+        Self::new([Gpu::default()])
+    }
+}

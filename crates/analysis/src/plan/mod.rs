@@ -1,1 +1,5 @@
 //! Predicts whether a workload fits a machine.
+
+pub mod cards;
+pub mod context;
+pub mod windows;

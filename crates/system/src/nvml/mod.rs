@@ -1,0 +1,119 @@
+//! The driver's management library. Nothing here creates a CUDA context.
+
+mod raw;
+
+use std::sync::Arc;
+
+use nvml_wrapper::error::NvmlError;
+pub use vramscope_analysis::live::readings::{ContextKind, DeviceMemory, DriverError, GpuProcess};
+
+use raw::Handle;
+
+/// An open connection to the driver. Opening takes milliseconds, so keep it.
+pub struct Nvml {
+    library: Arc<nvml_wrapper::Nvml>,
+    driver_version: Option<String>,
+}
+
+impl Nvml {
+    pub fn open() -> Result<Self, DriverError> {
+        let library = nvml_wrapper::Nvml::init().map_err(plain)?;
+        Ok(Self { driver_version: library.sys_driver_version().ok(), library: Arc::new(library) })
+    }
+
+    /// Such as `580.178.04`.
+    pub fn driver_version(&self) -> Option<&str> {
+        self.driver_version.as_deref()
+    }
+
+    /// Every GPU, each followed by its MIG instances. One that has failed is listed too, and its readings say why.
+    pub fn gpus(&self) -> Result<Vec<Gpu>, DriverError> {
+        let mut gpus = Vec::new();
+        for index in 0..self.library.device_count().map_err(plain)? {
+            let device = self.library.device_by_index(index).map_err(plain);
+            gpus.push(self.gpu(index, None, device.as_ref()));
+            if let Some(parent) = device.ok().filter(has_mig) {
+                for slot in 0..parent.mig_device_count().unwrap_or(0) {
+                    let instance = parent.mig_device_by_index(slot).ok();
+                    gpus.extend(instance.map(|instance| self.gpu(index, Some(slot), Ok(&instance))));
+                }
+            }
+        }
+        Ok(gpus)
+    }
+
+    fn gpu(&self, index: u32, mig_index: Option<u32>, device: Result<&nvml_wrapper::Device, &DriverError>) -> Gpu {
+        Gpu {
+            index,
+            mig_index,
+            uuid: device.ok().and_then(|device| device.uuid().ok()),
+            name: device.ok().and_then(|device| device.name().ok()),
+            handle: device
+                .map(|device| Handle::new(&self.library, device, self.driver_version()))
+                .map_err(Clone::clone),
+        }
+    }
+}
+
+/// A GPU or one MIG instance of it. It keeps the library open.
+pub struct Gpu {
+    /// NVML's index, which is not CUDA's.
+    pub index: u32,
+    pub mig_index: Option<u32>,
+    /// Such as `GPU-8f1d...`.
+    pub uuid: Option<String>,
+    pub name: Option<String>,
+    handle: Result<Handle, DriverError>,
+}
+
+impl Gpu {
+    pub fn memory(&self) -> Result<DeviceMemory, DriverError> {
+        self.handle()?.memory().map_err(plain)
+    }
+
+    /// The compute, graphics and MPS lists together, with each process once.
+    pub fn processes(&self) -> Result<Vec<GpuProcess>, DriverError> {
+        let handle = self.handle()?;
+        let mut processes = handle.processes(ContextKind::Compute).map_err(plain)?;
+        for kind in [ContextKind::Graphics, ContextKind::Mps] {
+            let earlier = processes.len();
+            // Many GPUs do not have these two lists.
+            for process in handle.processes(kind).unwrap_or_default() {
+                // Each list gives a process's whole memory. PID 0 stands for any process that is out of sight.
+                let same = |known: &&mut GpuProcess| {
+                    known.pid == process.pid && (known.pid != 0 || known.bytes == process.bytes)
+                };
+                match processes[..earlier].iter_mut().find(same) {
+                    Some(known) if kind == ContextKind::Mps => {
+                        *known = GpuProcess { bytes: process.bytes.or(known.bytes), ..process }
+                    }
+                    Some(known) => known.bytes = known.bytes.or(process.bytes),
+                    None => processes.push(process),
+                }
+            }
+        }
+        Ok(processes)
+    }
+
+    fn handle(&self) -> Result<&Handle, DriverError> {
+        self.handle.as_ref().map_err(Clone::clone)
+    }
+}
+
+fn has_mig(device: &nvml_wrapper::Device) -> bool {
+    device.mig_mode().is_ok_and(|mode| mode.current != 0)
+}
+
+fn plain(error: NvmlError) -> DriverError {
+    match error {
+        NvmlError::LibloadingError(_) | NvmlError::LibraryNotFound => DriverError::NoLibrary,
+        NvmlError::DriverNotLoaded => DriverError::NotLoaded,
+        NvmlError::LibRmVersionMismatch => DriverError::VersionMismatch,
+        NvmlError::NoPermission | NvmlError::OperatingSystem => DriverError::NoPermission,
+        NvmlError::NotSupported | NvmlError::FailedToLoadSymbol(_) | NvmlError::FunctionNotFound => {
+            DriverError::NotSupported
+        }
+        NvmlError::GpuLost | NvmlError::ResetRequired => DriverError::GpuLost,
+        other => DriverError::Other(other.to_string()),
+    }
+}

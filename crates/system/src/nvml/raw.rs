@@ -1,0 +1,109 @@
+//! The calls that `nvml-wrapper` does not make safely for every driver.
+
+use std::sync::Arc;
+
+use nvml_wrapper::error::{NvmlError, nvml_sym, nvml_try};
+use nvml_wrapper::{Device, Nvml};
+use nvml_wrapper_sys::bindings::{nvmlDevice_t, nvmlMemory_t};
+
+use super::{ContextKind, DeviceMemory, GpuProcess};
+
+const NOT_AVAILABLE: u64 = u64::MAX;
+/// A process record is a PID, a byte count and two instance numbers. Some 535 drivers add a fourth word.
+const RECORD_WORDS: usize = 3;
+const WIDE_RECORD_WORDS: usize = 4;
+
+pub struct Handle {
+    library: Arc<Nvml>,
+    device: nvmlDevice_t,
+    may_be_wide: bool,
+}
+
+// SAFETY: NVML is thread-safe, and a device handle is an opaque token that lasts as long as `library`.
+unsafe impl Send for Handle {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Handle {}
+
+impl Handle {
+    pub fn new(library: &Arc<Nvml>, device: &Device, driver_version: Option<&str>) -> Self {
+        Self {
+            library: Arc::clone(library),
+            // SAFETY: the handle is only used while `library` keeps NVML initialised.
+            device: unsafe { device.handle() },
+            may_be_wide: driver_version.is_some_and(|version| version.starts_with("535.")),
+        }
+    }
+
+    pub fn device(&self) -> Device<'_> {
+        // SAFETY: the handle came from this library.
+        unsafe { Device::new(self.device, &self.library) }
+    }
+
+    pub fn memory(&self) -> Result<DeviceMemory, NvmlError> {
+        let (total_bytes, reserved_bytes, used, free_bytes) = match self.device().memory_info() {
+            Ok(info) => (info.total, Some(info.reserved).filter(|&bytes| bytes != NOT_AVAILABLE), info.used, info.free),
+            Err(NvmlError::FailedToLoadSymbol(_) | NvmlError::FunctionNotFound) => {
+                let call = nvml_sym(self.library.lib().nvmlDeviceGetMemoryInfo.as_ref())?;
+                let mut info = nvmlMemory_t { total: 0, free: 0, used: 0 };
+                // SAFETY: the handle is live and `info` is the structure that this call fills.
+                nvml_try(unsafe { call(self.device, &mut info) })?;
+                (info.total, None, info.used, info.free)
+            }
+            Err(error) => return Err(error),
+        };
+        // GPUs without memory of their own can answer with success and nothing in it.
+        if total_bytes == 0 || [total_bytes, used, free_bytes].contains(&NOT_AVAILABLE) {
+            return Err(NvmlError::NotSupported);
+        }
+        // nvml.h says both that `used` includes the reserve and that it does not. The sum settles it.
+        let at_most = total_bytes.saturating_sub(free_bytes).saturating_sub(reserved_bytes.unwrap_or(0));
+        let includes_reserve = used.saturating_add(free_bytes) == total_bytes;
+        Ok(DeviceMemory {
+            total_bytes,
+            reserved_bytes,
+            used_bytes: if includes_reserve { at_most } else { used },
+            free_bytes,
+        })
+    }
+
+    pub fn processes(&self, kind: ContextKind) -> Result<Vec<GpuProcess>, NvmlError> {
+        let lib = self.library.lib();
+        let (current, older) = match kind {
+            ContextKind::Compute => {
+                (&lib.nvmlDeviceGetComputeRunningProcesses_v3, &lib.nvmlDeviceGetComputeRunningProcesses_v2)
+            }
+            ContextKind::Graphics => {
+                (&lib.nvmlDeviceGetGraphicsRunningProcesses_v3, &lib.nvmlDeviceGetGraphicsRunningProcesses_v2)
+            }
+            ContextKind::Mps => {
+                (&lib.nvmlDeviceGetMPSComputeRunningProcesses_v3, &lib.nvmlDeviceGetMPSComputeRunningProcesses_v2)
+            }
+        };
+        // The list can grow between calls.
+        for capacity in [64, 1024, 16_384] {
+            let mut words = vec![0_u64; capacity * WIDE_RECORD_WORDS];
+            let mut count = capacity as u32;
+            // SAFETY: the handle is live, and `words` is aligned and holds `count` records of the widest layout.
+            let status = unsafe {
+                match current {
+                    Ok(call) => call(self.device, &mut count, words.as_mut_ptr().cast()),
+                    Err(_) => nvml_sym(older.as_ref())?(self.device, &mut count, words.as_mut_ptr().cast()),
+                }
+            };
+            match nvml_try(status) {
+                Err(NvmlError::InsufficientSize(_)) => continue,
+                outcome => outcome?,
+            }
+            let count = capacity.min(count as usize);
+            let past_narrow_end = &words[count * RECORD_WORDS..count * WIDE_RECORD_WORDS];
+            let is_wide = self.may_be_wide && past_narrow_end.iter().any(|&word| word != 0);
+            let records = words.chunks(if is_wide { WIDE_RECORD_WORDS } else { RECORD_WORDS }).take(count);
+            // A context always takes memory: 0 comes from drivers that cannot look up a container's PID.
+            let bytes = |word| Some(word).filter(|&bytes| bytes != NOT_AVAILABLE && bytes != 0);
+            return Ok(records
+                .map(|record| GpuProcess { pid: record[0] as u32, bytes: bytes(record[1]), kind })
+                .collect());
+        }
+        Err(NvmlError::InsufficientSize(None))
+    }
+}

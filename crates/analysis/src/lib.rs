@@ -4,3 +4,4 @@ pub mod live;
 pub mod maps;
 pub mod plan;
 pub mod size;
+pub mod summary;

@@ -1,0 +1,118 @@
+//! The second section: who held the memory, by call stack.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Holders {
+    pub frames: Vec<Frame>,
+    pub lists: Vec<HolderList>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Frame {
+    pub function: Option<String>,
+    pub file: Option<String>,
+    pub line: Option<u32>,
+    /// The path of the executable or library. Absent in a Python frame.
+    pub module: Option<String>,
+    /// The address within `module`, where no function name was found.
+    pub offset: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct HolderList {
+    /// An index into `Job::processes`.
+    pub process: usize,
+    /// An index into `Job::gpus`. Absent for host memory.
+    pub gpu: Option<usize>,
+    pub view: View,
+    /// Largest first.
+    pub holders: Vec<Holder>,
+}
+
+/// Which memory a list is about, and when.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum View {
+    DevicePeak,
+    TensorPeak,
+    SpillPeak,
+    PinnedPeak,
+    ManagedPeak,
+    DeviceAtFailure,
+    TensorsAtFailure,
+    /// The one call that failed last.
+    FailedCall,
+    /// Live tensors at that failure, each charged with the idle cache that it kept from being freed.
+    CachePins,
+    /// Holders that grew over time. They have a `history`.
+    History,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Holder {
+    pub bytes: u64,
+    pub purpose: Purpose,
+    /// The driver call that took the memory.
+    pub call: Option<String>,
+    /// The kernel that was launched, or for a context the thread that made it.
+    pub subject: Option<String>,
+    /// Indices into `Holders::frames`, innermost first.
+    pub stack: Vec<u32>,
+    /// Samples of (milliseconds, bytes).
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub history: Vec<(u64, u64)>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Purpose {
+    #[default]
+    Allocation,
+    Tensor,
+    KernelStacks,
+    DeviceHeap,
+    Code,
+    Context,
+    Unknown,
+}
+
+impl HolderList {
+    /// Keeps the largest holders, and the bytes of the others in one holder with no stack for each purpose.
+    pub fn shorten(&mut self, keep: usize) {
+        let rest = self.holders.split_off(keep.min(self.holders.len()));
+        if self.view == View::History {
+            return;
+        }
+        let kept = self.holders.len();
+        for holder in rest {
+            match self.holders[kept..].iter_mut().find(|sum| sum.purpose == holder.purpose) {
+                Some(sum) => sum.bytes += holder.bytes,
+                None => self.holders.push(Holder { bytes: holder.bytes, purpose: holder.purpose, ..Holder::default() }),
+            }
+        }
+    }
+}
+
+impl Holders {
+    /// Halves every list, and drops the frames that are no longer used.
+    pub(crate) fn halve(&mut self) {
+        let longest = self.lists.iter().map(|list| list.holders.iter().filter(|h| !h.stack.is_empty()).count()).max();
+        let mut renumbered = vec![None; self.frames.len()];
+        let mut frames = Vec::new();
+        for list in &mut self.lists {
+            list.shorten(longest.unwrap_or(0) / 2);
+            for index in list.holders.iter_mut().flat_map(|holder| &mut holder.stack) {
+                let old = *index as usize;
+                *index = *renumbered[old].get_or_insert_with(|| {
+                    frames.push(std::mem::take(&mut self.frames[old]));
+                    frames.len() as u32 - 1
+                });
+            }
+        }
+        self.frames = frames;
+    }
+}

@@ -3,6 +3,7 @@
 mod live;
 mod output;
 mod plan;
+mod saved;
 
 use std::process::ExitCode;
 
@@ -22,12 +23,15 @@ struct Cli {
 enum Command {
     #[command(flatten)]
     Live(live::Command),
+    #[command(flatten)]
+    Saved(saved::Command),
     Plan(plan::Args),
 }
 
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Live(command) => command.execute(),
+        Command::Saved(command) => command.execute(),
         Command::Plan(args) => args.execute(),
     };
     outcome.unwrap_or_else(|error| {

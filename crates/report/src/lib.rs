@@ -2,4 +2,5 @@
 
 pub mod live;
 pub mod plan;
+pub mod summary;
 pub mod terminal;

@@ -1,8 +1,8 @@
 //! Compiles the stand-in libraries with the system's C compiler.
 
-use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
 fn main() {
     println!("cargo::rerun-if-changed=c");
@@ -10,6 +10,9 @@ fn main() {
         return;
     }
     link("libnvidia-ml.so.1", &["c/nvml.c".into()]);
+    let folder = fs::read_dir("c/cuda").expect("list the sources");
+    let files = folder.map(|entry| entry.expect("list the sources").path());
+    link("libcuda.so.1", &files.filter(|path| path.extension() == Some("c".as_ref())).collect::<Vec<_>>());
 }
 
 fn link(soname: &str, sources: &[PathBuf]) {
@@ -18,6 +21,8 @@ fn link(soname: &str, sources: &[PathBuf]) {
         .args(["-std=gnu11", "-D_GNU_SOURCE", "-O1", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", "-pthread"])
         // Like the real libraries, these call and hand out their own functions, whatever is preloaded.
         .arg("-Wl,-Bsymbolic-functions")
+        // The real libcuda has no index of unwind tables, so an unwinder cannot count on one.
+        .args(["-Wl,--no-eh-frame-hdr", "-Wl,--no-undefined"])
         .arg(format!("-Wl,-soname,{soname}"))
         .arg("c/state.c")
         .args(sources)

@@ -113,9 +113,12 @@ static struct census take_census(int gpu, struct holder *holders, size_t capacit
 
     DIR *records = open_records();
     for (struct usage usage; next_live_record(records, &usage);) {
-        uint64_t extra = usage.gpu[gpu].contexts ? hidden : 0;
-        if (usage.gpu[gpu].contexts || usage.gpu[gpu].claimed)
-            count_holder(&census, usage.pid, usage.gpu[gpu].bytes + extra, usage.gpu[gpu].claimed + extra);
+        if (usage.gpu[gpu].contexts) {
+            count_holder(&census, usage.pid, usage.gpu[gpu].bytes + hidden, usage.gpu[gpu].claimed + hidden);
+        } else { // pool and VMM memory outlives the context, but the process is no longer listed
+            census.used += usage.gpu[gpu].bytes;
+            census.claimed += usage.gpu[gpu].claimed;
+        }
     }
     if (records) closedir(records);
     return census;

@@ -9,10 +9,33 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::Gpu;
+use crate::{Gpu, Program};
 
 pub(crate) const CUDA: &str = "libcuda.so.1";
-pub(crate) const NVML: &str = "libnvidia-ml.so.1";
+const NVML: &str = "libnvidia-ml.so.1";
+
+const DRIVER_VERSION: &str = "580.178.04";
+const CUDA_VERSION: u32 = 13000;
+
+/// How the driver asks the kernel for memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum IoctlLayout {
+    /// `RM_ALLOC` of 48 bytes, as from driver 535 on.
+    Current,
+    /// Memory comes and goes through `VID_HEAP_CONTROL`.
+    VidHeap,
+    /// `RM_ALLOC` of 40 bytes, from a driver that calls itself 525.
+    Old,
+    /// No `ioctl` at all, as under WSL.
+    None,
+}
+
+/// Which side of an `ioctl` a signal falls on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Moment {
+    Before,
+    After,
+}
 
 /// GPUs and a driver, shared by every process that is started through [`Machine::command`].
 #[derive(Debug)]
@@ -37,7 +60,7 @@ impl Machine {
             symlink(Path::new(env!("OUT_DIR")).join(library), machine.library_folder().join(library))
                 .expect("install a library");
         }
-        machine.write("machine", "driver_version=580.178.04\ncuda_version=13000\n");
+        machine.write("machine", &format!("driver_version={DRIVER_VERSION}\ncuda_version={CUDA_VERSION}\n"));
         for (index, gpu) in machine.gpus.iter().enumerate() {
             machine.write(&format!("gpu{index}"), &gpu.settings());
         }
@@ -69,6 +92,11 @@ impl Machine {
         command
     }
 
+    /// Compiles a C program that is linked to the driver. [`Program`] has the other ways to build one.
+    pub fn compile(&self, name: &str, source: &str) -> PathBuf {
+        Program::new(name, source).build(self)
+    }
+
     /// Sets a key of the driver. For one process alone, set `FAKE_GPU_<KEY>` in its environment.
     pub fn set(&self, key: &str, value: impl Display) -> &Self {
         self.append("machine", key, value)
@@ -88,6 +116,31 @@ impl Machine {
     /// Each process with a context holds `bytes` more, which NVML counts and no `ioctl` shows.
     pub fn hide_bytes_per_process(&self, bytes: u64) -> &Self {
         self.set("hidden_bytes", bytes)
+    }
+
+    pub fn use_ioctl_layout(&self, layout: IoctlLayout) -> &Self {
+        let (name, driver, cuda) = match layout {
+            IoctlLayout::Current => ("current", DRIVER_VERSION, CUDA_VERSION),
+            IoctlLayout::VidHeap => ("vid-heap", DRIVER_VERSION, CUDA_VERSION),
+            IoctlLayout::Old => ("old", "525.147.05", 12000),
+            IoctlLayout::None => ("none", DRIVER_VERSION, CUDA_VERSION),
+        };
+        self.set("ioctl_layout", name).set("driver_version", driver).set("cuda_version", cuda)
+    }
+
+    /// The driver cannot put host memory behind VMM handles or pools.
+    pub fn refuse_host_numa(&self) -> &Self {
+        self.set("host_numa", 0)
+    }
+
+    /// Each process sends itself `signal` at its `nth` ioctl, counting from 1: `SIGSTOP` to pause, `SIGKILL` to die.
+    /// A C program can count from a point of its choice with `fakeSignalAtIoctl`.
+    pub fn signal_at_ioctl(&self, signal: i32, moment: Moment, nth: u32) -> &Self {
+        let moment = match moment {
+            Moment::Before => "before",
+            Moment::After => "after",
+        };
+        self.set("signal_at_ioctl", format_args!("{signal} {moment} {nth}"))
     }
 
     /// Leaves the machine with CUDA but no NVML.

@@ -1,0 +1,292 @@
+// What the files of the stand-in libcuda share. One lock guards all of it.
+#pragma once
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/queue.h>
+
+#include "../include/fake_cuda.h"
+#include "../state.h"
+
+#pragma GCC visibility push(hidden)
+
+#define MIB ((uint64_t)1 << 20)
+#define GRANULE (2 * MIB)
+#define SMALL_ALIGNMENT 512
+#define MAX_REQUEST ((uint64_t)1 << 46) // refused outright, so that rounding cannot overflow
+#define HOST (-1)                       // in place of a device's ordinal
+#define ALL_DEVICES (~0u)
+#define UNUSED __attribute__((unused))
+
+#define TRY(call) \
+    do { \
+        CUresult failure_ = (call); \
+        if (failure_) return failure_; \
+    } while (0)
+
+#define REQUIRE(condition) TRY((condition) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE)
+
+// Opens an API call: fails unless the driver is usable, and holds the lock until the call returns.
+#define ENTER \
+    if (!driver_ready) return CUDA_ERROR_NOT_INITIALIZED; \
+    __attribute__((cleanup(driver_unlock))) UNUSED int locked_ = pthread_mutex_lock(&driver_lock)
+
+// The same for a call that needs a current context, which it names `context`.
+#define ENTER_CONTEXT \
+    ENTER; \
+    struct context *context; \
+    TRY(context_current(&context))
+
+// The same for a call on a stream, which it names `stream`.
+#define ENTER_STREAM(handle) \
+    ENTER; \
+    struct stream *stream; \
+    TRY(stream_resolve(handle, &stream))
+
+static inline uint64_t round_up(uint64_t value, uint64_t step) { return (value + step - 1) / step * step; }
+static inline uint64_t smaller(uint64_t a, uint64_t b) { return a < b ? a : b; }
+static inline uint64_t larger(uint64_t a, uint64_t b) { return a > b ? a : b; }
+
+static inline void *zeroed(size_t bytes) {
+    void *memory = calloc(1, bytes);
+    if (!memory) abort();
+    return memory;
+}
+
+#define NEW(type, ...) ((type *)memcpy(zeroed(sizeof(type)), &(type){__VA_ARGS__}, sizeof(type)))
+
+// ranges.c
+
+struct range {
+    uint64_t start, size;
+};
+
+// A tree holds structs that begin with a range, none overlapping another.
+bool tree_insert(void **tree, struct range *range);
+void *tree_find(void **tree, uint64_t start, uint64_t size);
+void tree_remove(void **tree, struct range *range);
+
+// The free parts of a range, lowest first. Taking returns 0 if nothing fits.
+struct hole;
+uint64_t holes_take(struct hole **holes, uint64_t size, uint64_t alignment);
+void holes_give(struct hole **holes, uint64_t start, uint64_t size);
+void holes_clear(struct hole **holes);
+
+// device.c
+
+struct device {
+    int gpu; // the machine's index, which is also NVML's
+    CUuuid uuid;
+    uint64_t total, sms, threads_per_sm;
+    uint32_t object;
+};
+
+extern _Atomic bool driver_ready;
+extern pthread_mutex_t driver_lock;
+extern struct device devices[MAX_GPUS];
+extern int device_count;
+extern struct usage *usage;
+
+static inline void driver_unlock(UNUSED int *locked) { pthread_mutex_unlock(&driver_lock); }
+CUresult device_check(CUdevice device);
+// A device's ordinal, or HOST.
+CUresult location_resolve(CUmemLocation location, int *place);
+CUresult access_apply(unsigned *allowed, const CUmemAccessDesc *access, size_t count);
+
+// rm.c: the resource manager's ioctls
+
+struct rm_object {
+    uint32_t client, handle;
+};
+
+bool rm_open(void);
+void rm_attach(struct device *device);
+bool rm_allocate(int place, uint64_t bytes, struct rm_object *object);
+bool rm_pin(void *pointer, uint64_t bytes, struct rm_object *object);
+bool rm_duplicate(int place, struct rm_object source, struct rm_object *object);
+void rm_free(int place, struct rm_object object);
+
+// addresses.c: host address space
+
+enum placement { TRANSIENT, LASTING, LOW };
+
+extern bool addresses_collided;
+bool addresses_open(void);
+bool addresses_open_context(void);
+// Taking returns 0 on failure.
+uint64_t addresses_take(uint64_t size, uint64_t alignment, enum placement placement);
+// With no hint, asks for the addresses after the last such reservation.
+uint64_t addresses_take_near(uint64_t hint, uint64_t size);
+void addresses_give(uint64_t start, uint64_t size);
+bool addresses_reserved(uint64_t start, uint64_t size);
+
+// block.c: physical memory
+
+struct block {
+    struct range identity; // the block's own address, for trees of handles
+    int place;
+    uint64_t size;
+    struct rm_object object;
+    bool imported;
+    int references;
+    int handles, handle_types; // of the VMM calls; each handle is also a reference
+    struct page *pages;
+    int shared_fd; // once exported, the contents live in this file
+};
+
+CUresult block_create(int place, uint64_t size, struct block **block);
+void block_release(struct block *block);
+// With a null `data`, writes `fill`.
+void block_write(struct block *block, uint64_t offset, const char *data, int fill, uint64_t size);
+void block_read(struct block *block, uint64_t offset, char *data, uint64_t size);
+CUresult block_export(struct block *block);
+CUresult block_import(int fd, struct block **block);
+
+// mapping.c: what a device address leads to
+
+struct mapping {
+    struct range range;
+    struct block *block;    // null for host pages, which are at the address itself
+    unsigned allowed;       // a bit for each device
+    struct rm_object pages; // of pinned host pages
+};
+
+struct mapping *mapping_find(uint64_t start, uint64_t size);
+// Takes over one reference to the block. The range must be free.
+struct mapping *mapping_add(uint64_t start, uint64_t size, struct block *block, unsigned allowed);
+void mapping_remove(struct mapping *mapping);
+// A mapping with addresses of its own.
+CUresult region_create(int place, uint64_t size, enum placement placement, struct mapping **region);
+CUresult region_create_host(uint64_t size, enum placement placement, struct mapping **region);
+void region_destroy(struct mapping *region);
+
+struct regions {
+    struct mapping *region;
+    struct regions *next;
+};
+
+void regions_push(struct regions **list, struct mapping *region);
+CUresult regions_grow(struct regions **list, int place, uint64_t size, enum placement placement);
+void regions_destroy(struct regions **list);
+
+// context.c
+
+struct context {
+    int device;
+    bool alive, primary;
+    int retains;
+    struct regions *own;
+    struct mapping *stacks, *heap;
+    uint64_t stack_limit, heap_limit, printf_limit;
+    uint64_t stack_per_thread; // what `stacks` was sized for
+    bool malloc_loaded;
+    unsigned streams_alive, stream_granules;
+    struct stream *legacy_stream;
+};
+
+CUresult context_current(struct context **context);
+CUresult context_fit_stacks(struct context *context, uint64_t kernel_stack);
+CUresult context_need_heap(struct context *context);
+
+// Each frees what a context holds of its kind.
+void allocations_end_context(struct context *context);
+void arrays_end_context(struct context *context);
+void modules_end_context(struct context *context);
+void streams_end_context(struct context *context);
+
+// memory.c
+
+enum kind { PLAIN, MANAGED, PINNED, REGISTERED, IMPORTED, POOLED };
+
+struct allocation {
+    struct range range;
+    enum kind kind;
+    struct context *context; // null for POOLED, which outlives contexts
+    struct mapping *region;
+    struct granule *granule; // set if the region is shared with other small allocations
+    struct pool *pool;
+    bool graph_owns_addresses;
+    LIST_ENTRY(allocation) link;
+};
+
+struct allocation *allocation_add(struct allocation allocation);
+// The allocation that starts at exactly this address.
+struct allocation *allocation_at(uint64_t address);
+struct allocation *allocation_around(uint64_t address);
+void allocation_forget(struct allocation *allocation);
+void allocation_free(struct allocation *allocation);
+
+// stream.c
+
+// One step of a stream. `run` returns false if the step must wait.
+struct work {
+    bool (*run)(struct work *work);
+    void *subject;
+    uint64_t address, size, value;
+    struct work *next;
+};
+
+static inline struct work *work_copy(struct work work) {
+    work.next = NULL;
+    return memcpy(zeroed(sizeof work), &work, sizeof work);
+}
+
+struct stream {
+    struct range identity;
+    struct context *context;
+    bool blocking, held, destroyed;
+    pthread_t thread; // of a per-thread stream
+    struct work *first, *last;
+    struct capture *capture;
+    LIST_ENTRY(stream) link;
+};
+
+LIST_HEAD(stream_list, stream);
+extern struct stream_list streams;
+
+CUresult stream_resolve(CUstream handle, struct stream **stream);
+// Runs the work, queues it behind earlier work, or adds it to the graph being captured.
+CUresult stream_submit(struct stream *stream, struct work work);
+// Waits with the lock released.
+CUresult wait_until(bool (*done)(void *subject), void *subject);
+CUresult stream_wait(struct stream *stream);
+CUresult context_wait(struct context *context);
+
+// pool.c
+
+struct pool *pool_for_graphs(int device);
+CUresult pool_take_addresses(struct pool *pool, uint64_t size, uint64_t *address);
+void pool_give_addresses(struct pool *pool, uint64_t address, uint64_t size);
+CUresult pool_back(struct pool *pool, uint64_t address, uint64_t size);
+struct allocation *pool_occupy(struct pool *pool, uint64_t address, uint64_t size);
+// With a null stream, frees at once and releases what falls idle.
+CUresult pool_free(struct allocation *allocation, struct stream *stream);
+void pools_release_idle(void);
+
+// capture.c
+
+struct capture {
+    struct graph *graph;
+    struct stream *origin;
+    int mode;
+    bool invalidated;
+    pthread_t thread;
+};
+
+// The capture that a graph is being built by, if it is still going on.
+struct capture *capture_of(const struct graph *graph);
+// Each fails, and ruins the captures concerned, if a call may not be made now.
+CUresult capture_check_unsafe(void);
+CUresult capture_check_context(struct context *context);
+CUresult capture_check_stream(struct stream *stream);
+CUresult capture_check_wait(struct stream *stream);
+
+// graph.c
+
+struct graph *graph_create(void);
+void graph_need_stack(struct graph *graph, uint64_t kernel_stack);
+void graph_add_work(struct graph *graph, struct work work);
+CUresult graph_add_allocation(struct graph *graph, int device, uint64_t size, CUdeviceptr *address);
+CUresult graph_add_free(struct graph *graph, uint64_t address);
+
+#pragma GCC visibility pop

@@ -73,17 +73,37 @@ static DIR *open_records(void) {
     return opendir(path);
 }
 
+static bool read_live_record(DIR *records, const char *name, struct usage *usage) {
+    int fd = openat(dirfd(records), name, O_RDONLY | O_CLOEXEC);
+    if (fd < 0) return false;
+    struct flock lock = {.l_type = F_RDLCK};
+    bool live = fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK &&
+                read(fd, usage, sizeof *usage) == sizeof *usage;
+    close(fd);
+    return live;
+}
+
 static bool next_live_record(DIR *records, struct usage *usage) {
-    for (struct dirent *entry; records && (entry = readdir(records));) {
-        int fd = entry->d_name[0] == '.' ? -1 : openat(dirfd(records), entry->d_name, O_RDONLY | O_CLOEXEC);
-        if (fd < 0) continue;
-        struct flock lock = {.l_type = F_RDLCK};
-        bool live = fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK &&
-                    read(fd, usage, sizeof *usage) == sizeof *usage;
-        close(fd);
-        if (live) return true;
-    }
+    for (struct dirent *entry; records && (entry = readdir(records));)
+        if (entry->d_name[0] != '.' && read_live_record(records, entry->d_name, usage)) return true;
     return false;
+}
+
+static bool owner_holds(DIR *records, const struct share *import) {
+    char name[16];
+    snprintf(name, sizeof name, "%u", import->owner_pid);
+    struct usage owner;
+    if (!read_live_record(records, name, &owner)) return false;
+    for (const struct share *share = owner.shares; share < owner.shares + MAX_SHARES; share++)
+        if (share->bytes && !share->imported && share->serial == import->serial) return true;
+    return false;
+}
+
+static uint64_t inherited_bytes(DIR *records, const struct usage *usage, int gpu) {
+    uint64_t bytes = 0;
+    for (const struct share *share = usage->shares; share < usage->shares + MAX_SHARES; share++)
+        if (share->bytes && share->imported && share->gpu == gpu && !owner_holds(records, share)) bytes += share->bytes;
+    return bytes;
 }
 
 struct census {
@@ -113,11 +133,13 @@ static struct census take_census(int gpu, struct holder *holders, size_t capacit
 
     DIR *records = open_records();
     for (struct usage usage; next_live_record(records, &usage);) {
+        uint64_t inherited = inherited_bytes(records, &usage, gpu);
+        uint64_t bytes = usage.gpu[gpu].bytes + inherited, claimed = usage.gpu[gpu].claimed + inherited;
         if (usage.gpu[gpu].contexts) {
-            count_holder(&census, usage.pid, usage.gpu[gpu].bytes + hidden, usage.gpu[gpu].claimed + hidden);
+            count_holder(&census, usage.pid, bytes + hidden, claimed + hidden);
         } else { // pool and VMM memory outlives the context, but the process is no longer listed
-            census.used += usage.gpu[gpu].bytes;
-            census.claimed += usage.gpu[gpu].claimed;
+            census.used += bytes;
+            census.claimed += claimed;
         }
     }
     if (records) closedir(records);

@@ -11,7 +11,16 @@
 #pragma GCC visibility push(hidden)
 
 #define MAX_GPUS 16
+#define MAX_SHARES 64
 #define MACHINE (-1) // in place of a GPU's index
+
+// A block that a process has exported or imported. It counts for an importer only once its owner has let go.
+struct share {
+    uint64_t bytes; // 0 in a free slot
+    uint32_t owner_pid, serial;
+    int gpu;
+    bool imported;
+};
 
 struct usage {
     uint64_t pid;
@@ -20,6 +29,7 @@ struct usage {
         uint64_t bytes;
         uint64_t claimed; // `bytes` plus the requests whose ioctl is under way
     } gpu[MAX_GPUS];
+    struct share shares[MAX_SHARES];
 };
 
 // What one process has on one GPU.

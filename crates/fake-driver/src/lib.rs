@@ -24,15 +24,18 @@
 //! |---|---|
 //! | New context | 104 MiB in small blocks, then 414 MiB of kernel stacks |
 //! | `cuMemAlloc`, arrays | Rounded up to 2 MiB; `cuMemAlloc` requests of up to 1 MiB share a block |
-//! | Stack limit, launch, graph instantiation | Stacks are freed and taken again: 264 MiB for each KiB per thread, plus 150 MiB, or 286 MiB once a module that uses `malloc` has run |
+//! | Stack limit, launch, graph instantiation | The stack block is freed and taken again at its new size |
 //! | First launch of a kernel that uses `malloc` | The heap limit plus 2 MiB |
-//! | First use of a kernel | Its code, in 2 MiB blocks for each module. Loading a module loads its first kernel; loading a library loads none |
+//! | First use of a kernel | Its code, in 2 MiB blocks. Loading a module, but not a library, loads its first kernel |
 //! | Pools | 32 MiB blocks, released at a synchronisation down to the threshold; they outlive the context |
 //! | Graph allocations | 32 MiB blocks, from the launch until `cuDeviceGraphMemTrim` |
 //! | Streams | The first three are free, and 64 take 34 MiB |
-//! | Pinned, managed, host VMM, imports | None |
+//! | Imports | None until the owner lets go |
+//! | Pinned, managed, host VMM | None |
 //!
-//! A refused block is asked for twice, except by pools and `cuMemCreate`.
+//! The stack block is 264 MiB for each KiB per thread, plus 150 MiB, or 286 MiB once a module that uses `malloc` has
+//! run. It scales with the GPU's SMs and threads. A refused block is asked for twice, except by pools and
+//! `cuMemCreate`.
 //!
 //! Copies keep their data, but kernels do nothing. A copy fails with error 1 on a device address that is unmapped or
 //! has no access, or on a host buffer inside the driver's reservations. It fails with error 700 if host memory has
@@ -56,7 +59,7 @@
 //!
 //! - A card's used memory is exactly what its processes hold. A real one shows about 9 MiB more.
 //! - Host VMM blocks use no RAM until a copy writes to them.
-//! - An imported block counts for nobody once its owner has let go.
+//! - A block whose owner has let go counts once for each import of it.
 //! - A freed range in a pool is reused only once its stream reaches the free, and never within one graph.
 //! - One lock covers every call, so calls from several threads do not overlap.
 #![cfg(target_os = "linux")]

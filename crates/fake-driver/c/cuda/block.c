@@ -1,5 +1,6 @@
 // Blocks of physical memory and their contents, which cost RAM only where a copy has written.
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -14,15 +15,20 @@ struct page {
 
 // The start of an exported block's file. The contents follow.
 struct export {
-    int gpu;
-    uint64_t size;
+    struct share share;
     struct rm_object object;
 };
+
+static struct share *free_share(void) {
+    for (struct share *share = usage->shares; share < usage->shares + MAX_SHARES; share++)
+        if (!share->bytes) return share;
+    fprintf(stderr, "fake driver: a process can share at most %d blocks at once\n", MAX_SHARES);
+    abort();
+}
 
 static struct block *new_block(int place, uint64_t size, struct rm_object object) {
     struct block *block = NEW(struct block, .place = place, .size = size, .object = object, .references = 1);
     block->identity = (struct range){(uintptr_t)block, 1};
-    block->shared_fd = -1;
     return block;
 }
 
@@ -38,11 +44,14 @@ static uint64_t page_count(const struct block *block) { return round_up(block->s
 void block_release(struct block *block) {
     if (--block->references) return;
     rm_free(block->place, block->object);
-    if (block->place != HOST && !block->imported) {
+    if (block->place != HOST && !(block->share && block->share->imported)) {
         usage->gpu[devices[block->place].gpu].bytes -= block->size;
         usage->gpu[devices[block->place].gpu].claimed -= block->size;
     }
-    if (block->shared_fd >= 0) close(block->shared_fd);
+    if (block->share) {
+        block->share->bytes = 0;
+        close(block->shared_fd);
+    }
     for (uint64_t i = 0; block->pages && i < page_count(block); i++) free(block->pages[i].data);
     free(block->pages);
     free(block);
@@ -73,7 +82,7 @@ void block_write(struct block *block, uint64_t offset, const char *data, int fil
     for (uint64_t done = 0, part; done < size; done += part) {
         uint64_t at = offset + done;
         part = smaller(size - done, PAGE - at % PAGE);
-        if (block->shared_fd >= 0) write_shared(block, at, data ? data + done : NULL, fill, part);
+        if (block->share) write_shared(block, at, data ? data + done : NULL, fill, part);
         else write_page(&block->pages[at / PAGE], at % PAGE, data ? data + done : NULL, fill, part);
     }
 }
@@ -83,7 +92,7 @@ void block_read(struct block *block, uint64_t offset, char *data, uint64_t size)
         uint64_t at = offset + done;
         part = smaller(size - done, PAGE - at % PAGE);
         struct page page = block->pages ? block->pages[at / PAGE] : (struct page){0};
-        if (block->shared_fd >= 0) {
+        if (block->share) {
             if (pread(block->shared_fd, data + done, part, sizeof(struct export) + at) != (ssize_t)part) abort();
         } else if (page.data) {
             memcpy(data + done, page.data + at % PAGE, part);
@@ -94,14 +103,17 @@ void block_read(struct block *block, uint64_t offset, char *data, uint64_t size)
 }
 
 CUresult block_export(struct block *block) {
-    if (block->shared_fd >= 0) return CUDA_SUCCESS;
-    struct export export = {block->place == HOST ? HOST : devices[block->place].gpu, block->size, block->object};
+    if (block->share) return CUDA_SUCCESS;
+    static uint32_t serial;
+    int gpu = block->place == HOST ? HOST : devices[block->place].gpu;
+    struct export export = {{block->size, usage->pid, ++serial, gpu, false}, block->object};
     int fd = memfd_create("fake-gpu-block", MFD_CLOEXEC);
     if (write(fd, &export, sizeof export) != sizeof export || ftruncate(fd, sizeof export + block->size) != 0) {
         close(fd);
         return CUDA_ERROR_OPERATING_SYSTEM;
     }
     block->shared_fd = fd;
+    *(block->share = free_share()) = export.share;
     for (uint64_t i = 0; block->pages && i < page_count(block); i++)
         if (block->pages[i].data || block->pages[i].fill)
             write_shared(block, i * PAGE, block->pages[i].data, block->pages[i].fill, PAGE);
@@ -113,12 +125,13 @@ CUresult block_import(int fd, struct block **block) {
     REQUIRE(pread(fd, &export, sizeof export, 0) == sizeof export);
     int place = HOST;
     for (int i = 0; i < device_count; i++)
-        if (devices[i].gpu == export.gpu) place = i;
-    if (place == HOST && export.gpu != HOST) return CUDA_ERROR_INVALID_DEVICE;
+        if (devices[i].gpu == export.share.gpu) place = i;
+    if (place == HOST && export.share.gpu != HOST) return CUDA_ERROR_INVALID_DEVICE;
     struct rm_object object;
     if (!rm_duplicate(place, export.object, &object)) return CUDA_ERROR_OUT_OF_MEMORY;
-    *block = new_block(place, export.size, object);
-    (*block)->imported = true;
+    *block = new_block(place, export.share.bytes, object);
+    export.share.imported = true;
+    *((*block)->share = free_share()) = export.share;
     (*block)->shared_fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
     return CUDA_SUCCESS;
 }

@@ -127,11 +127,11 @@ struct block {
     int place;
     uint64_t size;
     struct rm_object object;
-    bool imported;
     int references;
     int handles, handle_types; // of the VMM calls; each handle is also a reference
     struct page *pages;
-    int shared_fd; // once exported, the contents live in this file
+    struct share *share; // once exported or imported
+    int shared_fd;       // where the contents then are
 };
 
 CUresult block_create(int place, uint64_t size, struct block **block);

@@ -153,7 +153,8 @@ CUresult cuModuleUnload(CUmodule module) {
 }
 
 CUresult cuLibraryLoadData(CUlibrary *library, const void *image, UNUSED int *jit_options, UNUSED void **jit_values,
-                           UNUSED unsigned jit_count, UNUSED int *options, UNUSED void **values, UNUSED unsigned count) {
+                           UNUSED unsigned jit_count, UNUSED int *options, UNUSED void **values,
+                           UNUSED unsigned count) {
     ENTER;
     return parse(library, NULL, image);
 }

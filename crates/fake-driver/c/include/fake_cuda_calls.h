@@ -128,7 +128,8 @@ CALL(cuStreamIsCapturing, , 10000, (CUstream stream, int *status))
 PER_THREAD(cuStreamIsCapturing, _ptsz, 10000, (CUstream stream, int *status))
 CALL(cuThreadExchangeStreamCaptureMode, , 10010, (int *mode))
 CALL(cuGraphCreate, , 10000, (CUgraph *graph, unsigned flags))
-CALL(cuGraphAddMemAllocNode, , 11040, (CUgraphNode *, CUgraph, const CUgraphNode *, size_t, CUDA_MEM_ALLOC_NODE_PARAMS *))
+CALL(cuGraphAddMemAllocNode, , 11040,
+     (CUgraphNode *, CUgraph, const CUgraphNode *, size_t, CUDA_MEM_ALLOC_NODE_PARAMS *))
 CALL(cuGraphAddMemFreeNode, , 11040, (CUgraphNode *, CUgraph, const CUgraphNode *, size_t, CUdeviceptr))
 CALL(cuGraphInstantiateWithFlags, , 11040, (CUgraphExec *executable, CUgraph graph, uint64_t flags))
 CALL(cuGraphUpload, , 11010, (CUgraphExec executable, CUstream stream))
@@ -142,11 +143,11 @@ CALL(cuDeviceGetGraphMemAttribute, , 11040, (CUdevice device, int attribute, voi
 
 // Code. An image is text, a line for each kernel: "NAME STACK_BYTES CODE_BYTES USES_MALLOC"
 CALL(cuModuleLoadData, , 2000, (CUmodule *module, const void *image))
-CALL(cuModuleLoadDataEx, , 2010, (CUmodule *module, const void *image, unsigned count, int *options, void **values))
+CALL(cuModuleLoadDataEx, , 2010, (CUmodule *, const void *image, unsigned count, int *options, void **values))
 CALL(cuModuleLoadFatBinary, , 2000, (CUmodule *module, const void *image))
 CALL(cuModuleGetFunction, , 2000, (CUfunction *function, CUmodule module, const char *name))
 CALL(cuModuleUnload, , 2000, (CUmodule module))
-CALL(cuLibraryLoadData, , 12000, (CUlibrary *, const void *image, int *, void **, unsigned, int *, void **, unsigned))
+CALL(cuLibraryLoadData, , 12000, (CUlibrary *, const void *, int *, void **, unsigned, int *, void **, unsigned))
 CALL(cuLibraryGetKernel, , 12000, (CUkernel *kernel, CUlibrary library, const char *name))
 CALL(cuLibraryGetModule, , 12000, (CUmodule *module, CUlibrary library))
 CALL(cuLibraryGetGlobal, , 12000, (CUdeviceptr *address, size_t *bytes, CUlibrary library, const char *name))

@@ -1,6 +1,7 @@
 // Helpers for a test's C program. A failed check prints its line and exits 1.
 #pragma once
 #include <dlfcn.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>

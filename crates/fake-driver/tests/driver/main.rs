@@ -10,16 +10,7 @@ use std::process::Command;
 
 use vramscope_fake_driver::Machine;
 
-/// `ABOVE` checks how many MiB the process holds on top of a bare context.
-const PRELUDE: &str = "
-#include <pthread.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
-#define ABOVE(mib) EXPECT(nvml_bytes(0), (518 + (mib)) * MIB)
-static const CUmemAllocationProp on_device = {CU_MEM_ALLOCATION_TYPE_PINNED, 1, {CU_MEM_LOCATION_TYPE_DEVICE}};
-static const CUmemAllocationProp on_host = {CU_MEM_ALLOCATION_TYPE_PINNED, 0, {CU_MEM_LOCATION_TYPE_HOST_NUMA}};
-static const CUmemAccessDesc read_write = {{CU_MEM_LOCATION_TYPE_DEVICE}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
-";
+const PRELUDE: &str = include_str!("scenes/prelude.h");
 
 /// A command that runs `body` as the `main` of a C program.
 #[track_caller]

@@ -195,7 +195,7 @@ fn a_pool_keeps_its_threshold_and_outlives_its_destruction() {
 
 #[test]
 fn churn_on_many_threads_loses_no_data_and_no_memory() {
-    let source = "#include <pthread.h>
+    let source = "
         static void *churn(void *id) {
             use_gpu(0);
             unsigned seed = (uintptr_t)id;

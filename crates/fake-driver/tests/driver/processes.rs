@@ -56,7 +56,7 @@ fn a_forked_child_cannot_use_the_driver() {
 }
 
 #[test]
-fn an_import_shares_the_data_and_costs_nothing() {
+fn an_import_shares_the_data_and_costs_nothing_while_its_owner_holds_it() {
     let body = "int channel[2];
         EXPECT(pipe(channel), 0);
         pid_t child = fork();
@@ -84,7 +84,11 @@ fn an_import_shares_the_data_and_costs_nothing() {
         CHECK(cuMemCreate(&block, 2 * MIB, &on_device, 0));
         CHECK(cuMemExportToShareableHandle(&fd, block, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0));
         CHECK(cuMemImportFromShareableHandle(&imported, (void *)(long)fd, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR));
-        ABOVE(6);";
+        ABOVE(6);
+        CHECK(cuMemRelease(block));
+        ABOVE(6);
+        CHECK(cuMemRelease(imported));
+        ABOVE(4);";
     let machine = Machine::default();
     assert_eq!(figure(passes(scene(&machine, body).env("LD_PRELOAD", watcher(&machine))), "duplicates"), 1);
 }

@@ -38,7 +38,7 @@ fn a_held_stream_delays_its_work_and_whatever_waits_for_it() {
 
 #[test]
 fn a_wait_lasts_until_another_thread_releases_the_stream() {
-    let source = "#include <pthread.h>
+    let source = "
         static _Atomic bool released;
         static void *release(void *stream) {
             usleep(20000);

@@ -124,6 +124,22 @@ fn a_process_can_pause_inside_a_call() {
 }
 
 #[test]
+fn pool_hits_and_launches_make_no_system_call() {
+    check(
+        r#"use_gpu(0);
+        CUkernel kernel = load_kernel("step", 0, 1024, false);
+        for (int round = 0; round < 1000; round++) {
+            CUdeviceptr address;
+            CHECK(cuMemAllocAsync(&address, MIB, 0));
+            CHECK(launch(kernel, 0));
+            CHECK(cuMemFreeAsync(address, 0));
+            if (round == 0) forbid_system_calls();
+        }
+        _exit(0);"#,
+    );
+}
+
+#[test]
 fn start_up_fails_without_address_space() {
     check(
         "setrlimit(RLIMIT_AS, &(struct rlimit){12 * GIB, 12 * GIB});

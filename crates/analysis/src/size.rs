@@ -38,6 +38,22 @@ pub fn grouped(count: u64) -> String {
     text
 }
 
+/// Writes a byte count without rounding, in the largest unit that divides it: `9GB`, `200MiB`, `513bytes`.
+pub fn exact(bytes: u64) -> String {
+    let decimal = |power| 1000_u64.pow(power);
+    let units = [
+        (TIB, "TiB"),
+        (decimal(4), "TB"),
+        (GIB, "GiB"),
+        (decimal(3), "GB"),
+        (MIB, "MiB"),
+        (decimal(2), "MB"),
+        (KIB, "KiB"),
+    ];
+    let (unit, name) = units.into_iter().find(|&(unit, _)| bytes.is_multiple_of(unit)).unwrap_or((1, "bytes"));
+    format!("{}{name}", bytes / unit)
+}
+
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum SizeError {
     #[error("{0:?} is not a size; write it like 512MiB, 16G or 1.5TB")]

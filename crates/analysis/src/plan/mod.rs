@@ -2,4 +2,5 @@
 
 pub mod cards;
 pub mod context;
+pub mod data;
 pub mod windows;

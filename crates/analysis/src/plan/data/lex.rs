@@ -1,0 +1,185 @@
+//! Splits typed data into tokens.
+
+use super::DataError;
+use super::element::{self, Element};
+use crate::size;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Kind {
+    Number(Number),
+    Type(&'static Element),
+    /// `x` or `×`, which separates dimensions.
+    By,
+    /// `*`, which multiplies within one dimension.
+    Star,
+    Power,
+    Shift,
+    Open,
+    Close,
+    Comma,
+    Plus,
+    /// A word such as `arrays`, which says that the number before it counts allocations.
+    Arrays,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Number {
+    pub digits: String,
+    /// A unit or multiplier in lower case, or nothing: `gib`, `m`, `billion`.
+    pub suffix: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Token {
+    pub kind: Kind,
+    pub text: String,
+    pub after_space: bool,
+    pub starts_argument: bool,
+}
+
+const ARRAYS: [&str; 7] = ["array", "tensor", "buffer", "matrix", "matrices", "vector", "allocation"];
+const FILLERS: [&str; 10] = ["of", "in", "as", "at", "each", "element", "value", "param", "parameter", "weight"];
+
+/// What a suffix multiplies a count by. Counts are decimal, unless the suffix is plainly binary.
+pub fn multiplier(suffix: &str) -> Option<f64> {
+    Some(match suffix {
+        "" => 1.0,
+        "k" | "thousand" => 1e3,
+        "m" | "million" => 1e6,
+        "g" | "b" | "bn" | "billion" => 1e9,
+        "t" | "trillion" => 1e12,
+        "ki" => size::KIB as f64,
+        "mi" => size::MIB as f64,
+        "gi" => size::GIB as f64,
+        "ti" => size::TIB as f64,
+        _ => return None,
+    })
+}
+
+pub fn tokens(arguments: &[impl AsRef<str>]) -> Result<Vec<Token>, DataError> {
+    let mut lexer = Lexer::default();
+    for argument in arguments {
+        lexer.argument(&argument.as_ref().to_lowercase())?;
+    }
+    Ok(lexer.tokens)
+}
+
+#[derive(Default)]
+struct Lexer {
+    tokens: Vec<Token>,
+    in_brackets: bool,
+}
+
+impl Lexer {
+    fn argument(&mut self, argument: &str) -> Result<(), DataError> {
+        let first = self.tokens.len();
+        let mut rest = argument;
+        loop {
+            // Windows' command prompt passes single quotes on, and documents turn quotes into curly ones.
+            let text = rest.trim_start_matches(|c: char| c.is_whitespace() || "'\"‘’“”\u{feff}".contains(c));
+            if text.is_empty() {
+                return Ok(());
+            }
+            let starts_argument = self.tokens.len() == first;
+            let after_space = starts_argument || text.len() < rest.len();
+            let (length, kind) = self.next(text)?;
+            if let Some(kind) = kind {
+                self.tokens.push(Token { kind, text: text[..length].into(), after_space, starts_argument });
+            }
+            rest = &text[length..];
+        }
+    }
+
+    /// The length of what starts `text`, and its token unless it is a filler or joins the token before.
+    fn next(&mut self, text: &str) -> Result<(usize, Option<Kind>), DataError> {
+        let first = text.chars().next().unwrap_or_default();
+        let kind = match first {
+            '0'..='9' | '.' => {
+                let digits = self.digits(text);
+                return Ok((digits.len(), Some(Kind::Number(Number { digits: digits.into(), suffix: String::new() }))));
+            }
+            '*' if text.starts_with("**") => return Ok((2, Some(Kind::Power))),
+            '<' if text.starts_with("<<") => return Ok((2, Some(Kind::Shift))),
+            'x' | '×' => Kind::By,
+            '*' | '·' => Kind::Star,
+            '^' => Kind::Power,
+            ',' | ';' => Kind::Comma,
+            '+' => Kind::Plus,
+            '[' | '(' => Kind::Open,
+            ']' | ')' => Kind::Close,
+            '-' | '−' => return Err(DataError::Negative),
+            _ if first.is_alphabetic() || first == '_' => return self.word(text),
+            _ => return Err(DataError::Unexpected(first.into())),
+        };
+        self.in_brackets = kind == Kind::Open || (self.in_brackets && kind != Kind::Close);
+        Ok((first.len_utf8(), Some(kind)))
+    }
+
+    /// In brackets a comma separates dimensions, unless a leading zero shows that it groups thousands.
+    fn digits<'a>(&self, text: &'a str) -> &'a str {
+        let bytes = text.as_bytes();
+        let digit_at = |index: usize| bytes.get(index).is_some_and(u8::is_ascii_digit);
+        let mut end = 0;
+        loop {
+            end += match bytes.get(end) {
+                Some(b'0'..=b'9' | b'.') => 1,
+                Some(b',' | b'_' | b'e') if digit_at(end + 1) => 1,
+                Some(b'e') if matches!(bytes.get(end + 1), Some(b'+' | b'-')) && digit_at(end + 2) => 2,
+                _ => break,
+            };
+        }
+        let digits = &text[..end];
+        let groups_thousands = digits.split(',').skip(1).any(|group| group.len() > 1 && group.starts_with('0'));
+        if self.in_brackets && !groups_thousands { digits.split(',').next().unwrap_or(digits) } else { digits }
+    }
+
+    fn word(&mut self, text: &str) -> Result<(usize, Option<Kind>), DataError> {
+        if let Some((name, _)) = text.strip_prefix("sizeof(").and_then(|rest| rest.split_once(')')) {
+            let element = element::named(name.trim()).ok_or_else(|| element::refusal(name.trim()))?;
+            return Ok(("sizeof()".len() + name.len(), Some(Kind::Type(element))));
+        }
+        let word = text.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '.').next().unwrap_or(text);
+        // `2mx4` and `f32x8` hold an `x` that multiplies, and `complex64` one that does not.
+        let ends = [word.len()].into_iter().chain(word.match_indices('x').map(|(index, _)| index));
+        for word in ends.map(|end| &word[..end]) {
+            let singular = word.strip_suffix('s').unwrap_or(word);
+            let kind = if self.extend_last(word) || FILLERS.contains(&singular) || FILLERS.contains(&word) {
+                None
+            } else if ARRAYS.contains(&singular) || ARRAYS.contains(&word) {
+                Some(Kind::Arrays)
+            } else if let Some(element) = element::named(word) {
+                Some(Kind::Type(element))
+            } else if word == "and" {
+                Some(Kind::Plus)
+            } else if word == "by" {
+                Some(Kind::By)
+            } else {
+                continue;
+            };
+            return Ok((word.len(), kind));
+        }
+        Err(element::refusal(word))
+    }
+
+    /// Makes `word` the unit of the number before it, or the rest of a type such as `unsigned int`.
+    fn extend_last(&mut self, word: &str) -> bool {
+        let Some(last) = self.tokens.last_mut() else { return false };
+        match &mut last.kind {
+            Kind::Number(number) if number.suffix.is_empty() && element::named(word).is_none() => {
+                let is_unit = word.chars().all(char::is_alphabetic) && size::parse(&format!("1{word}")).is_ok();
+                if !is_unit && multiplier(word).is_none() {
+                    return false;
+                }
+                number.suffix = word.into();
+                last.text += word;
+            }
+            Kind::Type(element) => {
+                let Some(longer) = element::named(&format!("{} {word}", last.text)) else { return false };
+                *element = longer;
+                last.text = format!("{} {word}", last.text);
+            }
+            _ => return false,
+        }
+        true
+    }
+}

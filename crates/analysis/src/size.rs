@@ -50,7 +50,8 @@ pub fn exact(bytes: u64) -> String {
         (decimal(2), "MB"),
         (KIB, "KiB"),
     ];
-    let (unit, name) = units.into_iter().find(|&(unit, _)| bytes.is_multiple_of(unit)).unwrap_or((1, "bytes"));
+    let (unit, name) =
+        units.into_iter().find(|&(unit, _)| bytes > 0 && bytes.is_multiple_of(unit)).unwrap_or((1, "bytes"));
     format!("{}{name}", bytes / unit)
 }
 

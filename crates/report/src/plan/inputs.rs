@@ -1,0 +1,112 @@
+//! Says back what was understood.
+
+use vramscope_analysis::plan::data::Item;
+use vramscope_analysis::plan::windows::DriverModel;
+use vramscope_analysis::plan::{Caveat, Os, Plan};
+use vramscope_analysis::size::{Size, grouped};
+
+use super::plural;
+use crate::terminal::paragraph;
+
+pub fn echo(plan: &Plan) -> String {
+    let workload = &plan.workload;
+    let mut text = String::new();
+    if let Some(recorded) = &workload.recorded {
+        let card = recorded.gpu_name.as_deref().unwrap_or("unnamed GPU");
+        let place = match recorded.gpu_count {
+            1 => card.into(),
+            count => format!("{count} x {card}; the plan is for the fullest"),
+        };
+        text += &paragraph("Job      ", &format!("{}, measured on {place}", recorded.command));
+    } else {
+        for (index, item) in workload.items.iter().enumerate() {
+            text += &paragraph(if index == 0 { "Data     " } else { "       + " }, &describe(item));
+        }
+    }
+    let gpus = plan.machine.gpu_count;
+    let holder = match (workload.processes_per_gpu, &workload.recorded) {
+        (Some(count @ 2..), Some(_)) => Some(format!("{count} copies of it share each GPU")),
+        (_, Some(recorded)) => {
+            (gpus > recorded.gpu_count).then(|| "copies of it run side by side on all the GPUs".into())
+        }
+        (Some(count @ 2..), None) => Some(format!("in each of {count} processes on a GPU")),
+        (Some(_), None) => (gpus > 1).then(|| "on each GPU, in a process of its own".into()),
+        (None, None) => {
+            (gpus > 1).then(|| "on each GPU, all in one process (--processes 1 gives each GPU its own)".into())
+        }
+    };
+    text.extend(holder.map(|holder| paragraph("         ", &holder)));
+    text += &paragraph("Machine  ", &machine(plan));
+    text.extend(notes(plan).iter().map(|note| paragraph("Note     ", note)));
+    text
+}
+
+fn describe(item: &Item) -> String {
+    let total = format!("{} ({})", plural(item.bytes(), "byte", "bytes"), Size(item.bytes()));
+    let Some(element) = item.element else {
+        return match item.count {
+            1 => format!("1 allocation of {total}"),
+            count => format!("{} allocations of {} bytes = {total}", grouped(count), grouped(item.bytes_each())),
+        };
+    };
+    let shape: Vec<String> = item.shape.iter().map(|&length| grouped(length)).collect();
+    let width = if element.bits < 8 { format!("{}-bit", element.bits) } else { format!("{}-byte", element.bits / 8) };
+    let arrays = plural(item.count, "array", "arrays");
+    format!("{arrays} of {} {width} {} = {total}", shape.join(" x "), element.name)
+}
+
+fn machine(plan: &Plan) -> String {
+    let machine = &plan.machine;
+    let gpu = &machine.gpu;
+    let name = gpu.name.clone().unwrap_or_else(|| format!("GPU of {}", Size(gpu.usable_bytes)));
+    let mut parts = vec![match machine.gpu_count {
+        1 => name,
+        count => format!("{count} x {name}"),
+    }];
+    if gpu.in_use_bytes.is_some() {
+        parts[0] += " (this machine, as it is now)";
+    }
+    parts.push(match (machine.os, machine.driver_model) {
+        (Os::Linux, _) => "Linux".into(),
+        (Os::Windows, None) => "Windows (WDDM assumed)".into(),
+        (Os::Windows, Some(DriverModel::Wddm)) => "Windows (WDDM)".into(),
+        (Os::Windows, Some(DriverModel::Mcdm)) => "Windows (MCDM)".into(),
+        (Os::Windows, Some(DriverModel::Tcc)) => "Windows (TCC, which takes no commit charge for GPU memory)".into(),
+    });
+    parts.extend(machine.ram.map(|ram| format!("{} of RAM", Size(ram.total_bytes))));
+    parts.extend(machine.address_limit.map(|limit| format!("address space limited to {}", Size(limit.bytes))));
+    parts.join(", ")
+}
+
+/// What the reader must know to trust the verdict.
+pub fn notes(plan: &Plan) -> Vec<String> {
+    let items = &plan.workload.items;
+    let mut notes = Vec::new();
+    for item in items.iter().filter(|item| item.looks_like_one_number()) {
+        notes.push(format!("The commas in {item} separate dimensions. For one number, leave them out."));
+    }
+    if items.iter().any(|item| item.element.is_some_and(|element| element.name.ends_with("int4"))) {
+        notes.push("int4 is read as 4 bits. For CUDA's vector of four ints, write int32[N,4].".into());
+    }
+    if plan.machine.gpu.card.is_none() {
+        notes.push("The card's SM count is not known, so its context is guessed from cards of its size.".into());
+    }
+    notes.extend(plan.workload.recorded.iter().flat_map(|recorded| &recorded.caveats).map(|caveat| match caveat {
+        Caveat::RanOutOfMemory { added_bytes: 0 } => "The job ran out of memory, so it needs more than this.".into(),
+        Caveat::RanOutOfMemory { added_bytes } => format!(
+            "The job ran out of memory. The {} that it was refused is counted, but it may have gone on to ask for more.",
+            Size(*added_bytes)
+        ),
+        Caveat::Unfinished => "The job did not finish, or was not recorded in full, so it may need more.".into(),
+        Caveat::TakesWhatIsFree => {
+            "The job takes a share of whatever is free, so its peak is not its need. vramscope need finds that.".into()
+        }
+        Caveat::Spilled { bytes } => format!("The {} that spilled to RAM is counted as device memory.", Size(*bytes)),
+        Caveat::Managed { bytes } => format!(
+            "The job also has {} of managed memory, which moves between GPU and RAM and is not counted.",
+            Size(*bytes)
+        ),
+        Caveat::OverheadsUnknown => "The driver's overheads were not recorded, so they are estimated.".into(),
+    }));
+    notes
+}

@@ -76,7 +76,11 @@ pub fn all() -> &'static [Card] {
 
 /// The cards that `name` can mean: none, one, or the sizes of one model.
 pub fn matching(name: &str) -> Vec<&'static Card> {
-    let name = bare(name);
+    let mut name = bare(name);
+    // 80GB A100
+    if let Some((size, model)) = name.split_once("gb").filter(|(size, _)| matches!(size.parse(), Ok(1..1000_u16))) {
+        name = format!("{model}{size}gb");
+    }
     let longest = all().iter().filter_map(|card| card.match_length(&name)).max();
     all().iter().filter(|card| longest.is_some() && card.match_length(&name) == longest).collect()
 }
@@ -140,6 +144,7 @@ mod tests {
             ("NVIDIA A100 80GB PCIe", "a100-80gb"),
             ("A100-SXM4-40GB", "a100-40gb"),
             ("a100-40", "a100-40gb"),
+            ("80 GB A100", "a100-80gb"),
             ("A10", "a10"),
             ("A10G", "a10g"),
             ("NVIDIA RTX 6000 Ada Generation", "6000ada"),

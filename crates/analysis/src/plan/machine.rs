@@ -180,7 +180,8 @@ fn split_count(text: &str) -> (Option<&str>, &str) {
     let text = text.strip_prefix("gpu:").unwrap_or(text);
     let (head, tail) = (text.trim_start_matches(is_digit), text.trim_end_matches(is_digit));
     let (before, after) = (&text[..text.len() - head.len()], &text[tail.len()..]);
-    let leading = head.trim_start().strip_prefix(TIMES).filter(|_| !before.is_empty());
+    let bare_name = head.strip_prefix(' ').filter(|name| !cards::matching(name).is_empty());
+    let leading = head.trim_start().strip_prefix(TIMES).or(bare_name).filter(|_| !before.is_empty());
     let trailing = tail.trim_end().strip_suffix(|c| TIMES.contains(&c) || c == ':').filter(|name| {
         // The x of GTX 1080 multiplies nothing.
         !after.is_empty() && !["gt", "rt"].iter().any(|series| name.to_lowercase().ends_with(series))
@@ -220,6 +221,8 @@ mod tests {
             ("rtx4090", "1 4090"),
             ("4090", "1 4090"),
             ("2x4090", "2 4090"),
+            ("8 H100", "8 h100"),
+            ("16 GB V100", "1 v100-16gb"),
             ("4090x2", "2 4090"),
             ("H100 80G x 8", "8 h100"),
             ("gpu:t4:4", "4 t4"),

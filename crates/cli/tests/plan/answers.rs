@@ -102,7 +102,7 @@ fn host_memory_can_be_what_falls_short() {
 fn says_when_it_fits_and_when_that_is_tight() {
     let roomy = plan(&["7b", "bf16", "--gpu", "RTX 4090", "--os", "linux"]);
     assert_eq!(roomy.code, 0);
-    roomy.says(&["It fits, with 10.1 GiB", "7,000,000,000 2-byte bf16"]);
+    roomy.says(&["It fits, with 10.1 GiB", "7,000,000,000 bf16 (2 bytes each)"]);
     assert!(!roomy.out.contains("Ways out"));
 
     let tight = plan(&["23.5G", "--gpu", "24G", "--os", "linux"]);
@@ -111,7 +111,6 @@ fn says_when_it_fits_and_when_that_is_tight() {
 }
 
 #[test]
-fn points_out_what_it_may_have_misread() {
-    plan(&["f64[141,918,208]", "--gpu", "t4"]).says(&["141 x 918 x 208", "separate dimensions"]);
+fn says_which_int4_it_means() {
     plan(&["7b int4", "--gpu", "t4"]).says(&["3,500,000,000 bytes", "read as 4 bits"]);
 }

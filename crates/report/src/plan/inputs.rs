@@ -50,9 +50,10 @@ fn describe(item: &Item) -> String {
         };
     };
     let shape: Vec<String> = item.shape.iter().map(|&length| grouped(length)).collect();
-    let width = if element.bits < 8 { format!("{}-bit", element.bits) } else { format!("{}-byte", element.bits / 8) };
+    let width =
+        if element.bits < 8 { plural(element.bits, "bit", "bits") } else { plural(element.bits / 8, "byte", "bytes") };
     let arrays = plural(item.count, "array", "arrays");
-    format!("{arrays} of {} {width} {} = {total}", shape.join(" x "), element.name)
+    format!("{arrays} of {} {} ({width} each) = {total}", shape.join(" x "), element.name)
 }
 
 fn machine(plan: &Plan) -> String {
@@ -82,9 +83,6 @@ fn machine(plan: &Plan) -> String {
 pub fn notes(plan: &Plan) -> Vec<String> {
     let items = &plan.workload.items;
     let mut notes = Vec::new();
-    for item in items.iter().filter(|item| item.looks_like_one_number()) {
-        notes.push(format!("The commas in {item} separate dimensions. For one number, leave them out."));
-    }
     if items.iter().any(|item| item.element.is_some_and(|element| element.name.ends_with("int4"))) {
         notes.push("int4 is read as 4 bits. For CUDA's vector of four ints, write int32[N,4].".into());
     }

@@ -68,6 +68,8 @@ pub fn tokens(arguments: &[impl AsRef<str>]) -> Result<Vec<Token>, DataError> {
 struct Lexer {
     tokens: Vec<Token>,
     in_brackets: bool,
+    /// Of the token being read.
+    after_space: bool,
 }
 
 impl Lexer {
@@ -82,6 +84,7 @@ impl Lexer {
             }
             let starts_argument = self.tokens.len() == first;
             let after_space = starts_argument || text.len() < rest.len();
+            self.after_space = after_space;
             let (length, kind) = self.next(text)?;
             if let Some(kind) = kind {
                 self.tokens.push(Token { kind, text: text[..length].into(), after_space, starts_argument });
@@ -95,7 +98,7 @@ impl Lexer {
         let first = text.chars().next().unwrap_or_default();
         let kind = match first {
             '0'..='9' | '.' => {
-                let digits = self.digits(text);
+                let digits = self.digits(text)?;
                 return Ok((digits.len(), Some(Kind::Number(Number { digits: digits.into(), suffix: String::new() }))));
             }
             '*' if text.starts_with("**") => return Ok((2, Some(Kind::Power))),
@@ -116,7 +119,7 @@ impl Lexer {
     }
 
     /// In brackets a comma separates dimensions, unless a leading zero shows that it groups thousands.
-    fn digits<'a>(&self, text: &'a str) -> &'a str {
+    fn digits<'a>(&self, text: &'a str) -> Result<&'a str, DataError> {
         let bytes = text.as_bytes();
         let digit_at = |index: usize| bytes.get(index).is_some_and(u8::is_ascii_digit);
         let mut end = 0;
@@ -130,7 +133,20 @@ impl Lexer {
         }
         let digits = &text[..end];
         let groups_thousands = digits.split(',').skip(1).any(|group| group.len() > 1 && group.starts_with('0'));
-        if self.in_brackets && !groups_thousands { digits.split(',').next().unwrap_or(digits) } else { digits }
+        if !self.in_brackets || groups_thousands {
+            return Ok(digits);
+        }
+        let last = self.tokens.last().map(|token| &token.kind);
+        let is_whole_shape =
+            last == Some(&Kind::Open) && text[end..].trim_start_matches([',', ' ']).starts_with([']', ')']);
+        let starts_run = last != Some(&Kind::Comma) || self.after_space;
+        // In `[1,500, 20]` the other separator suggests that these commas are not the same thing.
+        let is_doubtful = if is_whole_shape { super::reads_as_one_number } else { super::could_be_thousands };
+        let lengths: Option<Vec<u64>> = digits.split(',').map(|length| length.parse().ok()).collect();
+        if starts_run && lengths.is_some_and(|lengths| is_doubtful(&lengths)) {
+            return Err(DataError::ShapeOrNumber { digits: digits.into() });
+        }
+        Ok(digits.split(',').next().unwrap_or(digits))
     }
 
     fn word(&mut self, text: &str) -> Result<(usize, Option<Kind>), DataError> {
@@ -139,6 +155,14 @@ impl Lexer {
             return Ok(("sizeof()".len() + name.len(), Some(Kind::Type(element))));
         }
         let word = text.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '.').next().unwrap_or(text);
+        // Fortran's `real*8` is one name.
+        let width =
+            text[word.len()..].strip_prefix('*').and_then(|rest| rest.split(|c: char| !c.is_ascii_digit()).next());
+        if let Some(name) = width.map(|width| &text[..word.len() + 1 + width.len()])
+            && let Some(element) = element::named(name)
+        {
+            return Ok((name.len(), Some(Kind::Type(element))));
+        }
         // `2mx4` and `f32x8` hold an `x` that multiplies, and `complex64` one that does not.
         let ends = [word.len()].into_iter().chain(word.match_indices('x').map(|(index, _)| index));
         for word in ends.map(|end| &word[..end]) {

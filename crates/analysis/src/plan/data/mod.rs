@@ -37,6 +37,14 @@ pub enum DataError {
     Unfinished(String),
     #[error("{0:?} is not a number; use one decimal point, and commas or nothing between thousands")]
     NotANumber(String),
+    #[error(
+        "the commas in {digits} are ambiguous; write {} for one number, or {} for a shape",
+        digits.replace(',', ""),
+        digits.replace(',', ", ")
+    )]
+    ShapeOrNumber { digits: String },
+    #[error("the point in {0:?} is ambiguous; write thousands without it, or a fraction with fewer digits")]
+    AmbiguousPoint(String),
     #[error("the exponent in {0:?} must be a small whole number")]
     Exponent(String),
     #[error("{0:?} does not give a whole number; add a unit, or write thousands without a point")]
@@ -113,14 +121,17 @@ impl Item {
     pub fn bytes(&self) -> u64 {
         self.count * self.bytes_each()
     }
+}
 
-    /// Whether the shape's commas could have been meant to group thousands, as in `f64[141,918,208]`.
-    pub fn looks_like_one_number(&self) -> bool {
-        let is_group = |&length: &u64| (100..1000).contains(&length);
-        let is_round = |&length: &u64| length % 8 == 0 || length % 10 == 0;
-        let [first, groups @ ..] = &self.shape[..] else { return false };
-        *first < 1000 && groups.iter().all(is_group) && !groups.iter().all(is_round)
-    }
+/// Whether these are the groups of a number written with thousands separators.
+fn could_be_thousands(lengths: &[u64]) -> bool {
+    matches!(lengths, [..1000, groups @ ..] if !groups.is_empty() && groups.iter().all(|group| (100..1000).contains(group)))
+}
+
+/// Whether a shape is as likely to be one number: `141,918,208` is, but not `128,256,256` or `3,299,299`.
+fn reads_as_one_number(lengths: &[u64]) -> bool {
+    let is_usual = |&length: &u64| length < 100 || length % 8 == 0 || length % 10 == 0;
+    could_be_thousands(lengths) && !lengths.iter().all(is_usual) && !lengths.windows(2).any(|pair| pair[0] == pair[1])
 }
 
 /// What `items` take when the driver serves them from blocks of `block` bytes, a multiple of [`BLOCK`]. An allocation
@@ -144,8 +155,9 @@ impl fmt::Display for Item {
             write!(f, "{} x ", self.count)?;
         }
         let lengths: Vec<String> = self.shape.iter().map(u64::to_string).collect();
+        let comma = if reads_as_one_number(&self.shape) { ", " } else { "," };
         match self.element {
-            Some(element) => write!(f, "{}[{}]", element.name, lengths.join(",")),
+            Some(element) => write!(f, "{}[{}]", element.name, lengths.join(comma)),
             None => f.write_str(&size::exact(self.bytes_each())),
         }
     }

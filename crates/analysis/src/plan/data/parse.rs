@@ -65,6 +65,12 @@ impl Factor {
         if digits.contains(',') && !(grouped && groups.len() > 1) {
             return Err(size::SizeError::AmbiguousComma(self.text()).into());
         }
+        let is_group = |(whole, group): (&str, &str)| {
+            matches!(whole.parse(), Ok(1..1000_u16)) && group.len() == 3 && group.parse::<u16>().is_ok()
+        };
+        if self.number.suffix.is_empty() && digits.split_once('.').is_some_and(is_group) {
+            return Err(DataError::AmbiguousPoint(digits.clone()));
+        }
         let value: f64 = digits.replace([',', '_'], "").parse().map_err(|_| DataError::NotANumber(digits.clone()))?;
         Ok(value * multiplier)
     }
@@ -244,7 +250,9 @@ impl Draft {
         };
         let mut others = self.factors.clone();
         let size = others.remove(index);
-        if size.number.suffix == "b" && size.count()? < 1e12 {
+        let count = product(&others)?;
+        // `4096B` and `1e9 x 4B` can only be bytes, as billions would be absurd.
+        if size.number.suffix == "b" && size.count()? < 1e12 && count * size.count()? <= MAX_BYTES as f64 {
             return Err(DataError::BytesOrBillions(size.number.digits));
         }
         let bytes = size::parse(&size.text()).map_err(|error| match error {
@@ -252,7 +260,6 @@ impl Draft {
             size::SizeError::TooLarge(_) => DataError::TooLarge(format!("{:?}", self.text)),
             other => other.into(),
         })?;
-        let count = product(&others)?;
         // `1.2 x 14GB` scales a size rather than counting allocations.
         match self.whole(count) {
             Err(DataError::NotWhole(_)) => self.item(1, vec![self.whole((count * bytes as f64).ceil())?], None),

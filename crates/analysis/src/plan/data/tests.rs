@@ -56,6 +56,12 @@ fn reads_data_as_people_type_it_quoted_or_not() {
         ("unsigned long long[10][20]", "uint64[10,20]"),
         ("1e6 uint8_t", "uint8[1000000]"),
         ("8 x 9GB", "8 x 9GB"),
+        ("f64[141, 918, 208]", "f64[141, 918, 208]"),
+        ("f32[3,299,299]", "f32[3,299,299]"),
+        ("f32[4096,197,768]", "f32[4096,197,768]"),
+        ("1e9 integer*4", "int32[1000000000]"),
+        ("REAL*8(1000, 20)", "f64[1000,20]"),
+        ("1e9 x 4B", "4GB"),
         ("9GB x 8", "8 x 9GB"),
         ("4 x 1000000000", "4 x 1GB"),
         ("1.5 x 8G", "12GiB"),
@@ -94,7 +100,12 @@ fn names_what_is_wrong() {
         ("1,5b fp16", "comma"),
         ("f32[1,024,1,024]", "comma"),
         ("141.918.208 doubles", "not a number"),
-        ("1.234 floats", "whole number"),
+        ("1.5 floats", "whole number"),
+        ("1.000 x f32[1000]", "point in"),
+        ("f64[141,918,208]", "141918208 for one number, or 141, 918, 208 for a shape"),
+        ("f32[1,500, 20]", "1500 for one number"),
+        ("f32[20, 1,500]", "1500 for one number"),
+        ("f32[262,144]", "ambiguous"),
         ("16 945 512 448", "stands alone"),
         ("25 9GB", "stands alone"),
         ("-1G", "negative"),
@@ -129,13 +140,6 @@ fn rounds_as_the_driver_does() {
     assert_eq!(taken("4KiB + 8KiB + 3 x 1KiB"), 2048 * KIB);
 }
 
-#[test]
-fn doubts_only_shapes_that_read_as_one_number() {
-    let doubted = ["f64[141,918,208]", "f32[128,256,256]", "f32[400^3]", "f32[4096,128,3]", "f32[141]"]
-        .map(|text| parse(&[text]).unwrap()[0].looks_like_one_number());
-    assert_eq!(doubted, [true, false, false, false, false]);
-}
-
 fn items() -> impl Strategy<Value = Item> {
     let typed = (1..500_u64, prop::collection::vec(1..1500_u64, 1..4), 0..element::ALL.len())
         .prop_map(|(count, shape, index)| Item::new(count, shape, Some(&element::ALL[index])));
@@ -157,7 +161,7 @@ proptest! {
     #[test]
     fn spelling_does_not_change_the_bytes(count in 1..100_u64, rows in 1..100_000_u64, columns in 1..100_000_u64) {
         for text in [
-            format!("{count} x f32[{rows},{columns}]"),
+            format!("{count} x f32[{rows}, {columns}]"),
             format!(" {count}×FLOAT[ {rows} ,\u{a0}{columns} ] "),
             format!("{count} x ({rows}, {columns}) torch.float32"),
             format!("{count}x{rows}x{columns} floats"),

@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use procfs::ProcessCGroup;
 use procfs::process::{MountInfo, Process};
-use procfs::{ProcResult, ProcessCGroup};
 use vramscope_analysis::live::readings::CgroupMemory;
 
 /// Version 1 writes "no limit" as a number near 2^63.
@@ -30,12 +30,12 @@ const V2: Version = Version {
 
 /// The limit that this process will reach first, if it has one.
 pub fn memory() -> Option<CgroupMemory> {
-    memory_of(Process::myself())
+    memory_of(&Process::myself().ok()?)
 }
 
-pub(crate) fn memory_of(process: ProcResult<Process>) -> Option<CgroupMemory> {
+pub(crate) fn memory_of(process: &Process) -> Option<CgroupMemory> {
     let mounts = Process::myself().ok()?.mountinfo().ok()?;
-    tightest(&process.ok()?.cgroups().ok()?.0, &mounts.0)
+    tightest(&process.cgroups().ok()?.0, &mounts.0)
 }
 
 fn tightest(groups: &[ProcessCGroup], mounts: &[MountInfo]) -> Option<CgroupMemory> {

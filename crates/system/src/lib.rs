@@ -1,7 +1,16 @@
 //! Reads NVML, /proc, limits and cgroups into plain data. It never formats, and never changes a GPU setting.
 
+pub mod capture;
 #[cfg(target_os = "linux")]
 pub mod cgroup;
 #[cfg(target_os = "linux")]
+mod device_files;
+pub mod facts;
+#[cfg_attr(target_os = "linux", path = "host/linux.rs")]
+#[cfg_attr(windows, path = "host/windows.rs")]
 pub mod host;
 pub mod nvml;
+#[cfg(target_os = "linux")]
+pub mod process;
+#[cfg(target_os = "linux")]
+pub mod sampler;

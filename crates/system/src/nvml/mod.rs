@@ -4,8 +4,11 @@ mod raw;
 
 use std::sync::Arc;
 
+use nvml_wrapper::enum_wrappers::device::{ComputeMode as NvmlComputeMode, EccCounter, MemoryError};
 use nvml_wrapper::error::NvmlError;
+use vramscope_analysis::live::doctor::facts::{ComputeMode, GpuSettings};
 pub use vramscope_analysis::live::readings::{ContextKind, DeviceMemory, DriverError, GpuProcess};
+use vramscope_analysis::live::readings::{GpuId, GpuReading};
 
 use raw::Handle;
 
@@ -48,6 +51,10 @@ impl Nvml {
             mig_index,
             uuid: device.ok().and_then(|device| device.uuid().ok()),
             name: device.ok().and_then(|device| device.name().ok()),
+            minor: device.ok().and_then(minor_number),
+            has_mig: mig_index.is_none() && device.is_ok_and(has_mig),
+            // A GPU that is no node can answer with -1.
+            is_numa_node: device.is_ok_and(|device| device.numa_node_id().is_ok_and(|node| node != u32::MAX)),
             handle: device
                 .map(|device| Handle::new(&self.library, device, self.driver_version()))
                 .map_err(Clone::clone),
@@ -63,6 +70,9 @@ pub struct Gpu {
     /// Such as `GPU-8f1d...`.
     pub uuid: Option<String>,
     pub name: Option<String>,
+    minor: Option<u32>,
+    has_mig: bool,
+    is_numa_node: bool,
     handle: Result<Handle, DriverError>,
 }
 
@@ -95,6 +105,55 @@ impl Gpu {
         Ok(processes)
     }
 
+    pub fn id(&self) -> GpuId {
+        GpuId { index: self.index, mig_index: self.mig_index }
+    }
+
+    /// Everything that `ps` shows.
+    pub fn read(&self) -> GpuReading {
+        let (before, processes, after) = (self.memory(), self.processes(), self.memory());
+        // Memory that was taken or freed around the listing must not look as if nobody held it.
+        let memory =
+            after.map(|after| before.ok().filter(|before| before.used_bytes < after.used_bytes).unwrap_or(after));
+        let rates = self.handle().ok().and_then(|handle| handle.device().utilization_rates().ok());
+        let percent = |value: u32| (value <= 100).then_some(value);
+        GpuReading {
+            id: self.id(),
+            uuid: self.uuid.clone(),
+            name: self.name.clone(),
+            minor: self.minor,
+            has_mig: self.has_mig,
+            is_numa_node: self.is_numa_node,
+            memory,
+            processes,
+            memory_busy_percent: rates.as_ref().and_then(|rates| percent(rates.memory)),
+            compute_busy_percent: rates.as_ref().and_then(|rates| percent(rates.gpu)),
+        }
+    }
+
+    pub fn settings(&self) -> GpuSettings {
+        let Ok(handle) = self.handle() else { return GpuSettings::default() };
+        let device = handle.device();
+        let capability = device.cuda_compute_capability().ok();
+        GpuSettings {
+            compute_capability: capability.map(|found| (found.major.unsigned_abs(), found.minor.unsigned_abs())),
+            compute_mode: device.compute_mode().ok().map(|mode| match mode {
+                NvmlComputeMode::Default => ComputeMode::Shared,
+                NvmlComputeMode::ExclusiveThread | NvmlComputeMode::ExclusiveProcess => ComputeMode::Exclusive,
+                NvmlComputeMode::Prohibited => ComputeMode::Prohibited,
+            }),
+            ecc_enabled: device.is_ecc_enabled().ok().map(|state| state.currently_enabled),
+            uncorrected_errors: device.total_ecc_errors(MemoryError::Uncorrected, EccCounter::Volatile).ok(),
+            driver_model: handle.driver_model(),
+        }
+    }
+
+    /// Marks a GPU that the driver no longer lists.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn lose(&mut self, error: DriverError) {
+        self.handle = Err(error);
+    }
+
     fn handle(&self) -> Result<&Handle, DriverError> {
         self.handle.as_ref().map_err(Clone::clone)
     }
@@ -102,6 +161,16 @@ impl Gpu {
 
 fn has_mig(device: &nvml_wrapper::Device) -> bool {
     device.mig_mode().is_ok_and(|mode| mode.current != 0)
+}
+
+#[cfg(target_os = "linux")]
+fn minor_number(device: &nvml_wrapper::Device) -> Option<u32> {
+    device.minor_number().ok()
+}
+
+#[cfg(not(target_os = "linux"))]
+fn minor_number(_: &nvml_wrapper::Device) -> Option<u32> {
+    None
 }
 
 fn plain(error: NvmlError) -> DriverError {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use nvml_wrapper::error::{NvmlError, nvml_sym, nvml_try};
 use nvml_wrapper::{Device, Nvml};
 use nvml_wrapper_sys::bindings::{nvmlDevice_t, nvmlMemory_t};
+use vramscope_analysis::plan::windows::DriverModel;
 
 use super::{ContextKind, DeviceMemory, GpuProcess};
 
@@ -64,6 +65,16 @@ impl Handle {
             used_bytes: if includes_reserve { at_most } else { used },
             free_bytes,
         })
+    }
+
+    /// Only Windows has one. The older call knows nothing of MCDM.
+    pub fn driver_model(&self) -> Option<DriverModel> {
+        let lib = self.library.lib();
+        let call = lib.nvmlDeviceGetDriverModel_v2.as_ref().or(lib.nvmlDeviceGetDriverModel.as_ref()).ok()?;
+        let (mut current, mut pending) = (0, 0);
+        // SAFETY: the handle is live, and both pointers are to integers of the enumeration's type.
+        nvml_try(unsafe { call(self.device, &mut current, &mut pending) }).ok()?;
+        [DriverModel::Wddm, DriverModel::Tcc, DriverModel::Mcdm].get(current as usize).copied()
     }
 
     pub fn processes(&self, kind: ContextKind) -> Result<Vec<GpuProcess>, NvmlError> {

@@ -1,0 +1,126 @@
+//! Whether Windows will run out of commit before the GPUs run out of memory.
+
+use serde::Serialize;
+
+use super::facts::{Gpu, Windows};
+use super::{Checks, Outcome, Status, per_gpu};
+use crate::live::readings::HostMemory;
+use crate::plan::windows::{self, DriverModel};
+use crate::size::{MIB, Size};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub struct CommitBudget {
+    pub limit_bytes: u64,
+    pub committed_bytes: u64,
+    /// The part of the limit that is not RAM.
+    pub pagefile_bytes: u64,
+    /// What Windows' settings let the pagefiles grow to.
+    pub pagefile_maximum_bytes: Option<u64>,
+    /// The estimated GPU memory, over all cards, that can be allocated before the present limit is reached.
+    pub allocatable_bytes: u64,
+    /// The estimated pagefile that lets every card be filled. Unknown without a card that takes commit.
+    pub pagefile_to_fill_bytes: Option<u64>,
+}
+
+pub(super) fn check(
+    facts: &Windows,
+    ram: Option<HostMemory>,
+    visible: &[&Gpu],
+    checks: &mut Checks,
+) -> Option<CommitBudget> {
+    checks.add("driver_model", "driver model", per_gpu(visible, driver_model));
+    let Some((commit, ram)) = facts.commit.zip(ram) else {
+        checks.add("commit", "commit", [Status::Unknown.because("Windows does not give its commit figures.")]);
+        return None;
+    };
+    let (mut free, mut contexts) = (0_u64, 0);
+    for gpu in visible.iter().filter(|gpu| gpu.settings.driver_model.is_none_or(DriverModel::takes_commit)) {
+        if let Ok(memory) = gpu.reading.memory {
+            free = free.saturating_add(memory.free_bytes);
+            contexts += windows::context_commit(gpu.reading.name.as_deref().unwrap_or_default(), memory.total_bytes);
+        }
+    }
+    let pagefile_bytes = commit.limit_bytes.saturating_sub(ram.total_bytes);
+    let budget = CommitBudget {
+        limit_bytes: commit.limit_bytes,
+        committed_bytes: commit.committed_bytes,
+        pagefile_bytes,
+        pagefile_maximum_bytes: pagefile_maximum(facts, ram.total_bytes).map(|maximum| maximum.max(pagefile_bytes)),
+        allocatable_bytes: windows::allocatable(commit.limit_bytes, commit.committed_bytes, contexts),
+        // A context is part of what a card has free, so it is not added again.
+        pagefile_to_fill_bytes: (free > 0)
+            .then(|| windows::pagefile_for(commit.committed_bytes + free, ram.total_bytes)),
+    };
+    checks.add("pagefile", "pagefile", [pagefile(&budget)]);
+    let only_tcc = !visible.is_empty() && visible.iter().all(|gpu| gpu.settings.driver_model == Some(DriverModel::Tcc));
+    let outcome = if only_tcc {
+        Status::Ok.because(format!("{} Under TCC, GPU memory takes none.", charge(&budget)))
+    } else {
+        commit_room(&budget, free.saturating_sub(contexts))
+    };
+    checks.add("commit", "commit", [outcome]);
+    Some(budget)
+}
+
+fn driver_model(gpu: &Gpu) -> Option<Outcome> {
+    let model = match gpu.settings.driver_model {
+        Some(DriverModel::Tcc) => return Some(Status::Ok.because("TCC, so GPU memory takes no commit.")),
+        Some(DriverModel::Wddm) => "WDDM",
+        Some(DriverModel::Mcdm) => "MCDM",
+        None => return Some(Status::Unknown.because("not reported; WDDM is assumed.")),
+    };
+    let outcome =
+        Status::Note.because(format!("{model}, so each byte allocated on the GPU also takes a byte of commit."));
+    Some(if gpu.reading.name.as_deref().is_some_and(windows::may_have_tcc) {
+        outcome.fix("If the card drives no display, an administrator can try TCC: `nvidia-smi -dm 1`, then restart.")
+    } else {
+        outcome
+    })
+}
+
+/// A line is a path, then its first and largest size in MiB. Without sizes, or with zeros, Windows manages it.
+fn pagefile_maximum(facts: &Windows, ram: u64) -> Option<u64> {
+    let managed = windows::managed_pagefile_limit(ram, facts.system_volume.as_ref().map(|volume| volume.total_bytes));
+    let maximum = |line: &String| {
+        let set = line.split_whitespace().last().and_then(|size| size.parse::<u32>().ok()).filter(|&size| size > 0);
+        set.map_or(managed, |size| u64::from(size) * MIB)
+    };
+    Some(facts.paging_files.as_ref()?.iter().filter(|line| !line.trim().is_empty()).map(maximum).sum())
+}
+
+fn pagefile(budget: &CommitBudget) -> Outcome {
+    let size = Size(budget.pagefile_bytes);
+    match budget.pagefile_maximum_bytes {
+        Some(0) => Status::Note.because("There is none, so the commit limit is the RAM."),
+        Some(maximum) if maximum > size.0 => {
+            Status::Ok.because(format!("{size} now, and it may grow to about {}.", Size(maximum)))
+        }
+        Some(_) => Status::Ok.because(format!("{size}, and it will not grow.")),
+        None => Status::Ok.because(format!("{size} now; its settings cannot be read.")),
+    }
+}
+
+fn charge(budget: &CommitBudget) -> String {
+    format!("{} of the {} commit limit is taken.", Size(budget.committed_bytes), Size(budget.limit_bytes))
+}
+
+fn commit_room(budget: &CommitBudget, free_on_gpus: u64) -> Outcome {
+    let allocatable = Size(budget.allocatable_bytes);
+    let room = format!("{} About {allocatable} of GPU memory can be allocated before it runs out", charge(budget));
+    let Some(needed) = budget.pagefile_to_fill_bytes else { return Status::Note.because(format!("{room}.")) };
+    if allocatable.0 >= free_on_gpus {
+        return Status::Ok.because(format!("{room}, which is more than the GPUs have free."));
+    }
+    let growth = budget.pagefile_maximum_bytes.map_or(0, |maximum| maximum - budget.pagefile_bytes);
+    let mut message = format!("{room}, though the GPUs have {} free.", Size(free_on_gpus));
+    if growth > 0 {
+        message += &format!(" If the pagefile grows in time, that becomes about {}.", Size(allocatable.0 + growth));
+    }
+    let status = if allocatable.0 + growth == 0 { Status::Problem } else { Status::Warning };
+    status.because(message).fix(format!(
+        "To fill them, set the pagefile's initial size to {} MB ({}) under System Properties, Advanced, Performance, \
+         Virtual memory. More RAM or Linux also helps.",
+        needed / MIB,
+        Size(needed)
+    ))
+}

@@ -1,0 +1,193 @@
+//! What the figures of a snapshot mean, where they are likely to be misread.
+
+use serde::Serialize;
+
+use super::readings::{ContextKind, GpuReading, Readings};
+use super::snapshot::{Device, Opener, Snapshot};
+use super::{Percent, processes};
+use crate::size::{GIB, MIB, Size};
+
+pub const NEARLY_FULL_PERCENT: f64 = 90.0;
+/// The driver keeps about 9 MiB for each process outside that process's own figure.
+const USUAL_UNLISTED_PER_PROCESS: u64 = 16 * MIB;
+const USUAL_UNLISTED: u64 = 64 * MIB;
+/// More than any driver is known to reserve.
+const USUAL_RESERVE: u64 = GIB;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    NoDriver,
+    NoGpu,
+    GpuFailed,
+    NearlyFull,
+    UnlistedMemory,
+    BusyNotFull,
+    HiddenProcesses,
+    ProcessMemoryUnknown,
+    SharedMemory,
+    Mig,
+    Mps,
+    LargeVirtual,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Note {
+    pub kind: Kind,
+    pub message: String,
+}
+
+/// The notes on a snapshot, the most pressing first.
+pub(super) fn about(snapshot: &Snapshot, readings: &Readings) -> Vec<Note> {
+    let mut notes = Vec::new();
+    let mut add = |kind, message: Option<String>| notes.extend(message.map(|message| Note { kind, message }));
+    let doctor = "`vramscope doctor` says what to do.";
+    add(Kind::NoDriver, snapshot.driver_error.as_ref().map(|error| format!("No GPU figures: {error}. {doctor}")));
+    let is_empty = snapshot.driver_error.is_none() && snapshot.devices.is_empty();
+    add(Kind::NoGpu, is_empty.then(|| format!("The driver shows no GPU here. {doctor}")));
+    for (device, gpu) in snapshot.devices.iter().zip(&readings.gpus) {
+        add(Kind::GpuFailed, device.error.as_ref().map(|error| format!("GPU {} cannot be read: {error}.", device.id)));
+        add(Kind::NearlyFull, nearly_full(device));
+        add(Kind::UnlistedMemory, unlisted(device, gpu, snapshot, readings));
+        add(Kind::SharedMemory, shared_memory(gpu));
+    }
+    add(Kind::BusyNotFull, busy_not_full(snapshot));
+    add(Kind::HiddenProcesses, hidden_processes(snapshot, readings));
+    add(Kind::ProcessMemoryUnknown, process_memory_unknown(snapshot, readings));
+    add(Kind::Mig, mig(snapshot));
+    add(Kind::Mps, mps(snapshot));
+    add(Kind::LargeVirtual, large_virtual(snapshot));
+    notes.sort_by_key(|note| note.kind);
+    notes
+}
+
+fn nearly_full(device: &Device) -> Option<String> {
+    device.memory_full_percent.filter(|&full| full >= NEARLY_FULL_PERCENT)?;
+    Some(format!(
+        "GPU {} is nearly full: {} is free. Frameworks keep a cache, and JAX and TensorFlow take most of a card at \
+         the start, so a job may need less than it holds.",
+        device.id,
+        Size(device.free_bytes?)
+    ))
+}
+
+fn busy_not_full(snapshot: &Snapshot) -> Option<String> {
+    let mut figures =
+        snapshot.devices.iter().filter_map(|d| Some((d.id, d.memory_busy_percent?, d.memory_full_percent?)));
+    let (id, busy, full) = figures.find(|&(_, busy, full)| busy >= 50 && full < 25.0)?;
+    Some(format!(
+        "GPU {id} is busy, not full: its memory is read or written {busy}% of the time, but only {} of it is taken. \
+         That follows the kernels and their launch shape, and is no shortage of memory.",
+        Percent(full)
+    ))
+}
+
+fn unlisted(device: &Device, gpu: &GpuReading, snapshot: &Snapshot, readings: &Readings) -> Option<String> {
+    let reserve = if device.reserved_bytes.is_none() { USUAL_RESERVE } else { 0 };
+    let usual = USUAL_UNLISTED + USUAL_UNLISTED_PER_PROCESS * device.process_count? + reserve;
+    let bytes = device.unlisted_bytes.filter(|&bytes| bytes > usual)?;
+    let mut message = format!("GPU {} has {} in use that no listed process accounts for.", device.id, Size(bytes));
+    let file = gpu.minor.map(|minor| format!("nvidia{minor}"));
+    let has_this_gpu = |opener: &&Opener| {
+        file.as_ref().is_none_or(|file| opener.host.device_files.iter().flatten().any(|open| open == file))
+    };
+    let suspects: Vec<u32> = snapshot.other_openers.iter().flatten().filter(has_this_gpu).map(|o| o.pid).collect();
+    if let Some(first) = suspects.first() {
+        let more = if suspects.len() > 1 { format!(" and {} more have", suspects.len() - 1) } else { " has".into() };
+        message += &format!(
+            " PID {first}{more} its device file open. Workers that outlive a killed parent keep its memory until \
+             they end."
+        );
+    }
+    if readings.in_pid_namespace {
+        message += " This is a container with its own PID namespace, so the processes of the host and of other \
+                    containers are not listed; run `vramscope ps` on the host.";
+    }
+    if gpu.is_numa_node {
+        message += " Linux can keep its own pages in this GPU's memory.";
+    }
+    match readings.unsearched_processes {
+        None => message += " `vramscope ps` lists who has the device files open.",
+        Some(0) if suspects.is_empty() && !readings.in_pid_namespace && !gpu.is_numa_node => {
+            message += " No other process has its device file open: it may be a display's, or belong to a process \
+                        that is still ending.";
+        }
+        Some(0) => {}
+        Some(count) => message += &format!(" The open files of {} can only be read as root.", processes(count)),
+    }
+    Some(message)
+}
+
+fn shared_memory(gpu: &GpuReading) -> Option<String> {
+    let meaning = if gpu.shares_host_memory() {
+        "reports no memory of its own, as is usual for one that shares the host's RAM. What is free for it is the \
+         available RAM."
+    } else if gpu.is_numa_node && gpu.id.mig_index.is_none() {
+        "is a NUMA node: Linux manages its memory, so its figures can include the system's own use and outlive a \
+         process."
+    } else {
+        return None;
+    };
+    Some(format!("GPU {} {meaning}", gpu.id))
+}
+
+fn hidden_processes(snapshot: &Snapshot, readings: &Readings) -> Option<String> {
+    let count = snapshot.processes.iter().filter(|process| !process.visible).count();
+    let reason = if readings.in_pid_namespace {
+        "This is a container with its own PID namespace, and the driver can give PIDs from outside it, even for the \
+         container's own processes. `vramscope ps` on the host names them."
+    } else {
+        "Such a process has just ended, or /proc hides the processes of other users."
+    };
+    (count > 0).then(|| format!("The driver lists {} that cannot be seen from here. {reason}", processes(count)))
+}
+
+fn process_memory_unknown(snapshot: &Snapshot, readings: &Readings) -> Option<String> {
+    if let Some(gpu) = readings.gpus.iter().find(|gpu| gpu.processes.is_err() && gpu.error().is_none() && !gpu.has_mig)
+    {
+        return Some(format!("The driver does not list the processes of GPU {} here.", gpu.id));
+    }
+    let count = snapshot.processes.iter().filter(|process| process.device_bytes.is_none()).count();
+    (count > 0).then(|| {
+        format!(
+            "The driver gives no GPU memory figure for {}, as happens under WSL and in containers with drivers \
+             before 565.77.",
+            processes(count)
+        )
+    })
+}
+
+fn mig(snapshot: &Snapshot) -> Option<String> {
+    let parent = snapshot.devices.iter().find(|device| device.has_mig)?;
+    let instance = snapshot.devices.iter().find(|device| device.id.mig_index.is_some());
+    Some(match instance {
+        Some(instance) => format!(
+            "MIG is on: {} is an instance of GPU {}, with memory of its own. The driver does not say how busy an \
+             instance is.",
+            instance.id, instance.id.index
+        ),
+        None => {
+            format!("GPU {} has MIG on but no instance that can be seen from here, so CUDA cannot use it.", parent.id)
+        }
+    })
+}
+
+fn mps(snapshot: &Snapshot) -> Option<String> {
+    let has_client = snapshot.processes.iter().flat_map(|p| &p.devices).any(|share| share.kind == ContextKind::Mps);
+    let is_server = |name: &String| name.starts_with("nvidia-cuda-mps");
+    let has_server = snapshot.processes.iter().filter_map(|process| process.host.name.as_ref()).any(is_server);
+    let message = match (has_client, has_server) {
+        (true, _) => {
+            "MPS is on: its clients, marked MPS, share one server's context and are listed with their own memory."
+        }
+        (false, true) => "An MPS server is running. Before Volta, its figure includes the memory of all its clients.",
+        (false, false) => return None,
+    };
+    Some(message.into())
+}
+
+fn large_virtual(snapshot: &Snapshot) -> Option<String> {
+    let sizes = snapshot.processes.iter().filter_map(|p| Some((p.host.virtual_bytes?, p.host.resident_bytes?, p.pid)));
+    let (_, _, pid) = sizes.filter(|&(size, resident, _)| size > 4 * GIB && size / 4 > resident).max()?;
+    Some(format!("VIRTUAL is address space, not RAM. `vramscope explain {pid}` splits it."))
+}

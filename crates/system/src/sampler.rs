@@ -71,6 +71,9 @@ impl Sampler {
         let mut gpus = nvml.gpus()?;
         // A GPU that fails can no longer say who it is, or leaves the list. It must still show, under its old name.
         for mut old in self.gpus.drain(..) {
+            if old.uuid.is_some() && gpus.iter().any(|new| new.uuid == old.uuid) {
+                continue;
+            }
             match gpus.iter_mut().find(|new| new.id() == old.id()) {
                 Some(new) if new.uuid.is_none() => (new.uuid, new.name) = (old.uuid, old.name),
                 None if old.mig_index.is_none() => {

@@ -39,7 +39,7 @@ impl History {
             }
             history.highest_busy_percent = history.highest_busy_percent.max(device.memory_busy_percent);
         }
-        let shares = snapshot.processes.iter().flat_map(|process| process.devices.iter().map(move |s| (process, s)));
+        let shares = snapshot.shares();
         // Building the map afresh forgets the processes that have ended.
         self.highest_by_process = shares
             .map(|(process, share)| (key(process, share.id), self.highest(process, share.id).max(share.bytes)))

@@ -93,6 +93,18 @@ impl Snapshot {
         snapshot.notes = notes::about(&snapshot, readings);
         snapshot
     }
+
+    /// Every process once for each of its GPUs.
+    pub fn shares(&self) -> impl Iterator<Item = (&Process, &Share)> {
+        self.processes.iter().flat_map(|process| process.devices.iter().map(move |share| (process, share)))
+    }
+
+    /// The processes on one GPU, largest there first.
+    pub fn holders(&self, gpu: GpuId) -> Vec<(&Process, &Share)> {
+        let mut holders: Vec<_> = self.shares().filter(|(_, share)| share.id == gpu).collect();
+        holders.sort_by_key(|(_, share)| Reverse(share.bytes));
+        holders
+    }
 }
 
 fn device(gpu: &GpuReading) -> Device {

@@ -1,12 +1,88 @@
 //! The commands about what is running now.
 
+mod doctor;
+mod explain;
+#[cfg(target_os = "linux")]
+mod ps;
+#[cfg(target_os = "linux")]
+mod serve;
+#[cfg(target_os = "linux")]
+mod top;
+
 use std::process::ExitCode;
 
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::output;
+
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// List the GPUs and their processes, and say what the figures mean
+    #[command(after_help = "Example:\n  vramscope ps")]
+    Ps(ps::Args),
+    /// Watch the GPUs and their processes
+    #[command(after_help = "Press ? in it for the keys.\n\nExample:\n  vramscope top --interval 0.5")]
+    Top(top::Args),
+    /// Split a process's virtual memory, and say how much of it is real
+    #[command(
+        after_help = "Examples:\n  vramscope explain 4711\n  pmap -x 4711 > job.pmap; vramscope explain job.pmap"
+    )]
+    Explain(explain::Args),
+    /// Find what on this machine will stop a CUDA job
+    #[command(
+        after_help = "Exits 1 if it finds a problem that stops any job.\n\nExample:\n  srun --gpus=1 vramscope doctor"
+    )]
+    Doctor(doctor::Args),
+    /// Export GPU and per-job memory to Prometheus
+    #[command(after_help = "Example:\n  vramscope serve --listen 0.0.0.0:9477")]
+    Serve(serve::Args),
+}
 
 impl Command {
-    pub fn execute(self) -> anyhow::Result<ExitCode> {
-        match self {}
+    pub fn execute(self) -> Result<ExitCode> {
+        match self {
+            Self::Ps(args) => args.execute(),
+            Self::Top(args) => args.execute(),
+            Self::Explain(args) => args.execute(),
+            Self::Doctor(args) => args.execute(),
+            Self::Serve(args) => args.execute(),
+        }
     }
 }
+
+#[derive(clap::Args)]
+struct Format {
+    /// Print JSON in place of text
+    #[arg(long)]
+    json: bool,
+}
+
+impl Format {
+    fn print<Data: Serialize>(&self, data: &Data, text: impl FnOnce(&Data) -> String) -> Result<()> {
+        output::print(&if self.json { output::json(data)? } else { text(data) })
+    }
+}
+
+/// Stands in for commands that need Linux, whatever arguments they are given.
+#[cfg(not(target_os = "linux"))]
+macro_rules! linux_only {
+    ($($command:ident),*) => {$(
+        mod $command {
+            #[derive(clap::Args)]
+            pub struct Args {
+                #[arg(hide = true, allow_hyphen_values = true)]
+                _arguments: Vec<std::ffi::OsString>,
+            }
+
+            impl Args {
+                pub fn execute(self) -> anyhow::Result<std::process::ExitCode> {
+                    anyhow::bail!("`{}` works on Linux only; `doctor` shows this machine's GPUs", stringify!($command))
+                }
+            }
+        }
+    )*};
+}
+
+#[cfg(not(target_os = "linux"))]
+linux_only!(ps, serve, top);

@@ -1,0 +1,22 @@
+//! `vramscope ps`.
+
+use std::process::ExitCode;
+
+use vramscope_analysis::live::snapshot::Snapshot;
+use vramscope_report::live::ps;
+use vramscope_system::sampler::Sampler;
+
+use super::Format;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    format: Format,
+}
+
+impl Args {
+    pub fn execute(self) -> anyhow::Result<ExitCode> {
+        self.format.print(&Snapshot::new(&Sampler::default().read_thoroughly()), ps::text)?;
+        Ok(ExitCode::SUCCESS)
+    }
+}

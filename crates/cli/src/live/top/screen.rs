@@ -1,0 +1,68 @@
+//! Takes over the terminal, and always gives it back.
+
+use std::io::{self, BufWriter, Stdout};
+use std::mem::ManuallyDrop;
+use std::panic;
+
+use ratatui::backend::CrosstermBackend;
+use ratatui::crossterm::terminal::{self, Clear, ClearType, EnterAlternateScreen, LeaveAlternateScreen};
+use ratatui::crossterm::{cursor, execute};
+use ratatui::{Frame, Terminal};
+
+pub struct Screen {
+    /// Its own `drop` panics if the terminal has hung up.
+    terminal: ManuallyDrop<Terminal<CrosstermBackend<BufWriter<Stdout>>>>,
+}
+
+impl Screen {
+    pub fn enter() -> io::Result<Self> {
+        // A panic's message would be lost with the alternate screen.
+        let report = panic::take_hook();
+        panic::set_hook(Box::new(move |info| {
+            restore();
+            report(info);
+        }));
+        let terminal = Terminal::new(CrosstermBackend::new(BufWriter::new(io::stdout())))?;
+        let mut screen = Self { terminal: ManuallyDrop::new(terminal) };
+        screen.restart()?;
+        Ok(screen)
+    }
+
+    /// Takes the terminal again, after a shell or another program may have changed it.
+    pub fn restart(&mut self) -> io::Result<()> {
+        terminal::disable_raw_mode()?;
+        terminal::enable_raw_mode()?;
+        execute!(io::stdout(), EnterAlternateScreen, Clear(ClearType::All))?;
+        // Only differences from the last frame are drawn, and the screen is now blank.
+        self.terminal.swap_buffers();
+        Ok(())
+    }
+
+    pub fn draw(&mut self, paint: impl FnOnce(&mut Frame)) -> io::Result<()> {
+        self.terminal.draw(paint).map(drop)
+    }
+
+    pub fn leave(&mut self) {
+        restore();
+    }
+}
+
+impl Drop for Screen {
+    fn drop(&mut self) {
+        restore();
+    }
+}
+
+/// A terminal that refuses this is gone.
+fn restore() {
+    if terminal::is_raw_mode_enabled().unwrap_or(true) {
+        let _ = terminal::disable_raw_mode();
+        let _ = execute!(io::stdout(), LeaveAlternateScreen, cursor::Show);
+    }
+}
+
+/// Does what the terminal does for Ctrl-Z outside raw mode.
+pub fn stop_job() {
+    // SAFETY: this takes no pointers, and 0 is this process's own group.
+    unsafe { libc::kill(0, libc::SIGTSTP) };
+}

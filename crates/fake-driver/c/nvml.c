@@ -1,7 +1,20 @@
 // The stand-in libnvidia-ml.so.1: a view of the machine's state.
+//
+// Keys of a GPU that only this library reads:
+//   error, handle_error, memory_error   the status that every call, its handle or its memory calls fail with
+//   hang                                calls on it do not return while this is 1
+//   graphics, mps                       further process lists, as PID:BYTES,...
+//   process_bytes_unavailable           1 gives "not available" for each process's memory
+//   mig_parent                          makes it a MIG instance of that GPU; instances come after all whole GPUs
+//   compute_mode, ecc, ecc_errors, numa_node
+// Keys of the machine:
+//   nvml_wide_records                   1 gives the 32-byte process records of some 535 drivers
+//   nvml_old_memory                     1 leaves out the memory call that splits off the reserve
+#include <inttypes.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "state.h"
 
@@ -9,13 +22,19 @@ enum {
     SUCCESS = 0,
     UNINITIALIZED = 1,
     INVALID_ARGUMENT = 2,
+    NOT_SUPPORTED = 3,
+    NO_PERMISSION = 4,
     NOT_FOUND = 6,
     INSUFFICIENT_SIZE = 7,
     DRIVER_NOT_LOADED = 9,
+    FUNCTION_NOT_FOUND = 13,
     ARGUMENT_VERSION_MISMATCH = 25,
 };
 
 #define NO_INSTANCE 0xffffffffu
+#define UNSET UINT64_MAX
+#define MAX_HOLDERS 1024
+#define MAX_INSTANCES 7
 
 struct memory {
     uint64_t total, free, used;
@@ -45,11 +64,31 @@ static atomic_int users;
 
 static int check(const void *argument) { return !users ? UNINITIALIZED : argument ? SUCCESS : INVALID_ARGUMENT; }
 
-#define REQUIRE(argument) \
+static int check_device(struct device *device) {
+    int status = check(device);
+    if (status) return status;
+    while (state_number(device->gpu, "hang", 0)) usleep(10000);
+    return state_number(device->gpu, "error", SUCCESS);
+}
+
+#define TRY(call) \
     do { \
-        int status = check(argument); \
+        int status = call; \
         if (status) return status; \
     } while (0)
+#define REQUIRE(argument) TRY(check(argument))
+#define REQUIRE_WORKING(device) TRY(check_device(device))
+
+static bool is_instance(int gpu) { return state_number(gpu, "mig_parent", UNSET) != UNSET; }
+
+// The GPU that stands for one of a parent's MIG instances, or -1.
+static int instance_of(int parent, unsigned slot) {
+    for (int gpu = 0, count = state_gpu_count(); gpu < count; gpu++)
+        if (state_number(gpu, "mig_parent", UNSET) == (uint64_t)parent && slot-- == 0) return gpu;
+    return -1;
+}
+
+static bool has_mig(int gpu) { return instance_of(gpu, 0) >= 0; }
 
 static int copy_setting(int gpu, const char *key, char *out, unsigned size) {
     REQUIRE(out);
@@ -93,12 +132,14 @@ int nvmlSystemGetCudaDriverVersion_v2(int *version) { return nvmlSystemGetCudaDr
 int nvmlDeviceGetCount_v2(unsigned *count) {
     REQUIRE(count);
     *count = state_gpu_count();
+    while (*count && is_instance(*count - 1)) --*count;
     return SUCCESS;
 }
 
 int nvmlDeviceGetHandleByIndex_v2(unsigned index, struct device **device) {
     REQUIRE(device);
     if (index >= (unsigned)state_gpu_count()) return INVALID_ARGUMENT;
+    TRY(state_number(index, "handle_error", SUCCESS));
     devices[index].gpu = index;
     *device = &devices[index];
     return SUCCESS;
@@ -113,18 +154,18 @@ int nvmlDeviceGetHandleByUUID(const char *uuid, struct device **device) {
 }
 
 int nvmlDeviceGetIndex(struct device *device, unsigned *index) {
-    REQUIRE(device);
+    REQUIRE_WORKING(device);
     *index = device->gpu;
     return SUCCESS;
 }
 
 int nvmlDeviceGetName(struct device *device, char *name, unsigned size) {
-    REQUIRE(device);
+    REQUIRE_WORKING(device);
     return copy_setting(device->gpu, "name", name, size);
 }
 
 int nvmlDeviceGetUUID(struct device *device, char *uuid, unsigned size) {
-    REQUIRE(device);
+    REQUIRE_WORKING(device);
     return copy_setting(device->gpu, "uuid", uuid, size);
 }
 
@@ -137,8 +178,14 @@ static struct memory_v2 read_memory(int gpu) {
     return memory;
 }
 
+static int check_memory(struct device *device) {
+    REQUIRE_WORKING(device);
+    return has_mig(device->gpu) ? NO_PERMISSION : state_number(device->gpu, "memory_error", SUCCESS);
+}
+
 int nvmlDeviceGetMemoryInfo_v2(struct device *device, struct memory_v2 *out) {
-    REQUIRE(device);
+    if (state_number(MACHINE, "nvml_old_memory", 0)) return FUNCTION_NOT_FOUND;
+    TRY(check_memory(device));
     struct memory_v2 memory = read_memory(device->gpu);
     if (out->version != memory.version) return ARGUMENT_VERSION_MISMATCH;
     *out = memory;
@@ -146,39 +193,115 @@ int nvmlDeviceGetMemoryInfo_v2(struct device *device, struct memory_v2 *out) {
 }
 
 int nvmlDeviceGetMemoryInfo(struct device *device, struct memory *out) {
-    REQUIRE(device);
+    TRY(check_memory(device));
     struct memory_v2 memory = read_memory(device->gpu);
     *out = (struct memory){memory.total, memory.free, memory.used + memory.reserved};
     return SUCCESS;
 }
 
 int nvmlDeviceGetUtilizationRates(struct device *device, struct utilization *out) {
-    REQUIRE(device);
+    REQUIRE_WORKING(device);
+    if (has_mig(device->gpu) || is_instance(device->gpu)) return NOT_SUPPORTED;
     out->gpu = state_number(device->gpu, "busy_percent", 0);
     out->memory = state_number(device->gpu, "memory_busy_percent", 0);
     return SUCCESS;
 }
 
-int nvmlDeviceGetComputeRunningProcesses_v3(struct device *device, unsigned *count, struct process *out) {
-    REQUIRE(device);
-    enum { MAX_HOLDERS = 1024 };
-    struct holder holders[MAX_HOLDERS];
-    size_t room = *count, found = state_holders(device->gpu, holders, MAX_HOLDERS);
+static int write_list(int gpu, const struct holder *holders, size_t found, unsigned *count, char *out) {
+    if (has_mig(gpu)) return NO_PERMISSION;
+    size_t room = *count;
     *count = found < MAX_HOLDERS ? found : MAX_HOLDERS;
     if (*count > room) return INSUFFICIENT_SIZE;
     unsigned pid_offset = state_number(MACHINE, "nvml_pid_offset", 0);
-    for (unsigned i = 0; i < *count; i++)
-        out[i] = (struct process){holders[i].pid + pid_offset, holders[i].bytes, NO_INSTANCE, NO_INSTANCE};
+    size_t stride = sizeof(struct process) + 8 * state_number(MACHINE, "nvml_wide_records", 0);
+    bool unavailable = state_number(gpu, "process_bytes_unavailable", 0);
+    for (unsigned i = 0; i < *count; i++) {
+        uint64_t bytes = unavailable ? UINT64_MAX : holders[i].bytes;
+        struct process process = {holders[i].pid + pid_offset, bytes, NO_INSTANCE, NO_INSTANCE};
+        memcpy(out + i * stride, &process, sizeof process);
+    }
     return SUCCESS;
 }
 
-int nvmlDeviceGetComputeRunningProcesses_v2(struct device *device, unsigned *count, struct process *out) {
+int nvmlDeviceGetComputeRunningProcesses_v3(struct device *device, unsigned *count, void *out) {
+    REQUIRE_WORKING(device);
+    struct holder holders[MAX_HOLDERS];
+    return write_list(device->gpu, holders, state_holders(device->gpu, holders, MAX_HOLDERS), count, out);
+}
+
+int nvmlDeviceGetComputeRunningProcesses_v2(struct device *device, unsigned *count, void *out) {
     return nvmlDeviceGetComputeRunningProcesses_v3(device, count, out);
 }
 
-int nvmlDeviceGetGraphicsRunningProcesses_v3(struct device *device, unsigned *count, struct process *out) {
-    (void)out;
-    REQUIRE(device);
-    *count = 0;
+static int list_setting(struct device *device, const char *key, unsigned *count, void *out) {
+    REQUIRE_WORKING(device);
+    struct holder holders[MAX_HOLDERS];
+    size_t found = 0;
+    char text[MAX_HOLDERS] = "", *rest;
+    state_text(device->gpu, key, text, sizeof text);
+    for (char *item = strtok_r(text, ",", &rest); item; item = strtok_r(NULL, ",", &rest))
+        found += sscanf(item, "%u:%" SCNu64, &holders[found].pid, &holders[found].bytes) == 2;
+    return write_list(device->gpu, holders, found, count, out);
+}
+
+int nvmlDeviceGetGraphicsRunningProcesses_v3(struct device *device, unsigned *count, void *out) {
+    return list_setting(device, "graphics", count, out);
+}
+
+int nvmlDeviceGetMPSComputeRunningProcesses_v3(struct device *device, unsigned *count, void *out) {
+    return list_setting(device, "mps", count, out);
+}
+
+int nvmlDeviceGetMigMode(struct device *device, unsigned *current, unsigned *pending) {
+    REQUIRE_WORKING(device);
+    *current = *pending = has_mig(device->gpu);
+    return SUCCESS;
+}
+
+int nvmlDeviceGetMaxMigDeviceCount(struct device *device, unsigned *count) {
+    REQUIRE_WORKING(device);
+    *count = MAX_INSTANCES;
+    return SUCCESS;
+}
+
+int nvmlDeviceGetMigDeviceHandleByIndex(struct device *device, unsigned slot, struct device **instance) {
+    REQUIRE_WORKING(device);
+    int gpu = instance_of(device->gpu, slot);
+    return gpu < 0 ? NOT_FOUND : nvmlDeviceGetHandleByIndex_v2(gpu, instance);
+}
+
+static int number_setting(struct device *device, const char *key, uint64_t fallback, unsigned *out) {
+    REQUIRE_WORKING(device);
+    uint64_t value = state_number(device->gpu, key, fallback);
+    *out = value;
+    return value == UNSET ? NOT_SUPPORTED : SUCCESS;
+}
+
+int nvmlDeviceGetMinorNumber(struct device *device, unsigned *minor) { return nvmlDeviceGetIndex(device, minor); }
+
+int nvmlDeviceGetNumaNodeId(struct device *device, unsigned *node) {
+    return number_setting(device, "numa_node", UNSET, node);
+}
+
+int nvmlDeviceGetComputeMode(struct device *device, unsigned *mode) {
+    return number_setting(device, "compute_mode", 0, mode);
+}
+
+int nvmlDeviceGetEccMode(struct device *device, unsigned *current, unsigned *pending) {
+    TRY(number_setting(device, "ecc", 1, current));
+    *pending = *current;
+    return SUCCESS;
+}
+
+int nvmlDeviceGetTotalEccErrors(struct device *device, int kind, int counter, uint64_t *count) {
+    (void)kind, (void)counter;
+    REQUIRE_WORKING(device);
+    *count = state_number(device->gpu, "ecc_errors", 0);
+    return SUCCESS;
+}
+
+int nvmlDeviceGetCudaComputeCapability(struct device *device, int *major, int *minor) {
+    REQUIRE_WORKING(device);
+    *major = 9, *minor = 0;
     return SUCCESS;
 }

@@ -1,6 +1,10 @@
 //! Renders analysis results. It never computes a figure.
 
+pub mod cluster;
+pub mod diff;
+pub mod html;
 pub mod live;
+pub mod perfetto;
 pub mod plan;
 pub mod summary;
 pub mod terminal;

@@ -1,11 +1,11 @@
 //! Opens traces, and writes results without harming one.
 
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader};
-use std::path::Path;
+use std::io::{BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail};
-use vramscope_trace::{self as trace, Trace};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use vramscope_trace::{self as trace, Job, Trace};
 
 use crate::output;
 
@@ -13,7 +13,24 @@ pub fn read_trace(path: &Path) -> Result<Trace> {
     read(path, trace::read).with_context(|| format!("cannot read {}", path.display()))
 }
 
+/// Reads the totals alone, which is much quicker.
+pub fn read_job(path: &Path) -> Result<Job> {
+    read(path, trace::read_job)
+}
+
+/// Whether a file starts as a trace does, whatever its name and state.
+pub fn is_trace(path: &Path) -> bool {
+    const LONGER_THAN_THE_MAGIC: u64 = 16;
+    let start = || Ok(File::open(path)?.take(LONGER_THAN_THE_MAGIC));
+    path.is_file()
+        && !matches!(
+            start().and_then(trace::read_job),
+            Err(trace::Error::Foreign | trace::Error::Empty | trace::Error::Io(_))
+        )
+}
+
 fn read<T>(path: &Path, parse: fn(BufReader<File>) -> Result<T, trace::Error>) -> Result<T> {
+    ensure!(!path.is_dir(), "it is a folder; name one trace");
     let mut file = BufReader::new(File::open(path)?);
     let advice = advice_for_foreign(file.fill_buf()?);
     parse(file).map_err(|error| match (&error, advice) {
@@ -38,15 +55,9 @@ fn advice_for_foreign(start: &[u8]) -> Option<&'static str> {
 }
 
 /// Refuses a destination that is an input, or any other trace: `report -o *.trace` would otherwise eat the first.
-pub fn check_destination(path: &Path, inputs: &[impl AsRef<Path>]) -> Result<()> {
-    if !path.is_file() {
-        return Ok(());
-    }
-    let is_trace = File::open(path).is_ok_and(|file| {
-        !matches!(trace::read_job(file), Err(trace::Error::Foreign | trace::Error::Empty | trace::Error::Io(_)))
-    });
-    let real = fs::canonicalize(path).ok();
-    if is_trace || inputs.iter().any(|input| real.is_some() && fs::canonicalize(input).ok() == real) {
+pub fn check_destination(path: &Path, inputs: &[PathBuf]) -> Result<()> {
+    let is_input = |real: PathBuf| inputs.iter().any(|input| fs::canonicalize(input).is_ok_and(|input| input == real));
+    if is_trace(path) || fs::canonicalize(path).is_ok_and(is_input) {
         bail!("-o {} would overwrite a trace; give another name", path.display());
     }
     Ok(())

@@ -1,6 +1,8 @@
 //! The commands that read saved traces.
 
+mod diff;
 mod files;
+mod many;
 mod report;
 
 use std::process::ExitCode;
@@ -8,12 +10,14 @@ use std::process::ExitCode;
 #[derive(clap::Subcommand)]
 pub enum Command {
     Report(report::Args),
+    Diff(diff::Args),
 }
 
 impl Command {
     pub fn execute(self) -> anyhow::Result<ExitCode> {
         match self {
             Self::Report(args) => args.execute()?,
+            Self::Diff(args) => args.execute()?,
         }
         Ok(ExitCode::SUCCESS)
     }

@@ -1,0 +1,123 @@
+//! The report as one HTML file that needs no network.
+//!
+//! Findings, ledgers and notes are plain markup. The scripts draw the timeline and the holders from embedded JSON.
+
+mod data;
+mod ledger;
+mod overview;
+mod processes;
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+use vramscope_analysis::size::{Size, grouped};
+use vramscope_analysis::summary::Summary;
+use vramscope_analysis::timeline::{Band, Timeline};
+
+use crate::summary::headline;
+
+const STYLE: &str = include_str!("style.css");
+const SCRIPT: &str = concat!(
+    include_str!("common.js"),
+    include_str!("timeline.js"),
+    include_str!("flame.js"),
+    include_str!("holders.js"),
+    include_str!("main.js"),
+);
+const POLICY: &str = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'";
+
+pub fn page(summary: &Summary, timeline: &Timeline) -> String {
+    let data = data::Data::new(summary, timeline);
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta http-equiv="Content-Security-Policy" content=(POLICY);
+                title { "vramscope: " (headline(summary)) }
+                style { (PreEscaped(STYLE)) }
+            }
+            body {
+                (overview::header(summary))
+                main {
+                    (overview::findings(summary))
+                    (overview::figures(summary))
+                    section #memory {
+                        .heading { h2 { "Memory over time" } (zoom_controls()) }
+                        noscript { p.quiet { "The charts and the holders need JavaScript." } }
+                        @for device in &summary.devices { (ledger::gpu(summary, device)) }
+                        (ledger::host(summary))
+                    }
+                    @if data.has_holders() { (holders()) }
+                    (processes::table(summary))
+                    (overview::notes(summary))
+                }
+                footer { "Made by vramscope " (env!("CARGO_PKG_VERSION")) ". Sizes are binary: 1 GiB is 1,024 MiB." }
+                (data.elements())
+                script type="module" { (PreEscaped(SCRIPT)) }
+            }
+        }
+    };
+    page.into_string() + "\n"
+}
+
+fn zoom_controls() -> Markup {
+    html! {
+        .controls.scripted {
+            span.quiet #zoom-hint { "Drag to zoom. On a chart, the arrow keys, + and − work too." }
+            button #zoom-in type="button" aria-label="Zoom in" { "+" }
+            button #zoom-out type="button" aria-label="Zoom out" { "−" }
+            button #zoom-reset type="button" { "Whole run" }
+        }
+    }
+}
+
+fn holders() -> Markup {
+    html! {
+        section.scripted #holders {
+            .heading { h2 { "Who holds it" } }
+            .card {
+                .controls {
+                    select #owner aria-label="GPU and process" {}
+                    #views role="group" aria-label="Kind of memory" {}
+                    input #search type="search" aria-label="Search the holders" placeholder="Search functions, files, libraries";
+                }
+                .heading {
+                    p.quiet #about role="status" {}
+                    label.quiet { input #every-frame type="checkbox"; " Every frame" }
+                }
+                #flame role="group" aria-label="Flame graph. Arrow keys move, Enter zooms in, Escape zooms out." {}
+                p.quiet #flame-detail {}
+                .beside {
+                    div {
+                        table #places {
+                            thead { tr { th.number { "Size" } th { "Share" } th { "Line" } th { "Part" } th { "Through" } } }
+                            tbody {}
+                        }
+                        button #more type="button" {}
+                    }
+                    table #libraries { thead { tr { th { "Library" } th.number { "Allocations" } } } tbody {} }
+                }
+            }
+        }
+    }
+}
+
+/// A size, with its exact bytes for a pointer to find.
+fn size(bytes: impl Into<Option<u64>>) -> Markup {
+    html! {
+        @match bytes.into() {
+            Some(bytes) => span title={ (grouped(bytes)) " bytes" } { (Size(bytes).to_string()) },
+            None => span.quiet { "unknown" },
+        }
+    }
+}
+
+/// The name of a band's colour in the style sheet.
+fn colour(band: Band) -> String {
+    format!("var(--{})", band.label().replace(' ', "-"))
+}
+
+/// The CSS length that draws `bytes` on a scale where `whole` fills the box.
+fn extent(bytes: u64, whole: u64) -> String {
+    format!("{:.2}%", 100.0 * bytes.min(whole) as f64 / whole.max(1) as f64)
+}

@@ -1,0 +1,62 @@
+//! The timeline in Chrome's trace event format, which Perfetto and chrome://tracing open.
+
+use serde_json::{Map, Value, json};
+use vramscope_analysis::size::Size;
+use vramscope_analysis::summary::Summary;
+use vramscope_analysis::timeline::{Chart, Timeline};
+
+/// Viewers group tracks by process. The job's own tracks need a PID that none of its processes has.
+const JOB_PID: u32 = 1 << 30;
+
+pub fn json(summary: &Summary, timeline: &Timeline) -> String {
+    let command = summary.command.join(" ");
+    let mut events = vec![process_name(JOB_PID, &format!("Memory of {command}"))];
+    for (index, chart) in timeline.gpus.iter().enumerate() {
+        events.extend(counters(&format!("GPU {index}"), chart, timeline.end_ms));
+    }
+    events.extend(counters("Host", &timeline.host, timeline.end_ms));
+    for (process, life) in summary.processes.iter().zip(&timeline.lives_ms) {
+        events.push(process_name(process.pid, &process.command));
+        let (start, length) = (micros(life.start), micros(life.end - life.start));
+        events.push(json!({"ph": "X", "name": process.command, "pid": process.pid, "tid": process.pid, "ts": start,
+            "dur": length, "args": {"exit_code": process.exit_code}}));
+        for usage in &process.devices {
+            let name = format!("Peak of {} on GPU {}", Size(usage.peak_bytes), usage.index);
+            events.push(instant(&name, process.pid, usage.peak_ms, json!(usage.at_peak)));
+        }
+    }
+    for finding in &summary.findings {
+        if let Some(at_ms) = finding.out_of_memory.as_ref().and_then(|failure| failure.at_ms) {
+            let details = json!({"cause": finding.cause, "message": finding.message, "next_step": finding.next_step});
+            events.push(instant(finding.kind.label(), finding.pid, at_ms, details));
+        }
+    }
+    let notes = Vec::from_iter(summary.notes.iter().map(|note| &note.message));
+    let about = json!({"command": command, "started_unix_ms": summary.started_unix_ms, "complete": summary.complete,
+        "notes": notes});
+    format!("{}\n", json!({"traceEvents": events, "displayTimeUnit": "ms", "otherData": about}))
+}
+
+fn micros(ms: u64) -> u64 {
+    ms.saturating_mul(1000)
+}
+
+fn process_name(pid: u32, name: &str) -> Value {
+    json!({"ph": "M", "name": "process_name", "pid": pid, "args": {"name": name}})
+}
+
+fn instant(name: &str, pid: u32, at_ms: u64, args: Value) -> Value {
+    json!({"ph": "i", "s": "t", "name": name, "pid": pid, "tid": pid, "ts": micros(at_ms), "args": args})
+}
+
+/// The total is a counter of its own, as some viewers stack a counter's series.
+fn counters(name: &str, chart: &Chart, end_ms: u64) -> Vec<Value> {
+    // A viewer draws a value only up to the next one, so the last is given again at the end.
+    let closing = chart.at_ms.last().filter(|&&last| last < end_ms).map(|_| (chart.at_ms.len() - 1, end_ms));
+    let events = chart.at_ms.iter().copied().enumerate().chain(closing).flat_map(|(point, at_ms)| {
+        let parts = Map::from_iter(chart.layers.iter().map(|layer| (layer.label.into(), layer.bytes[point].into())));
+        let counter = |name: String, args: Value| json!({"ph": "C", "name": name, "pid": JOB_PID, "ts": micros(at_ms), "args": args});
+        [counter(name.into(), json!({"bytes": chart.total_bytes[point]})), counter(format!("{name} by part"), parts.into())]
+    });
+    events.collect()
+}

@@ -1,0 +1,175 @@
+"""Uses the HTML report as a reader would. Run it through tests/system/html.sh."""
+
+import os
+from pathlib import Path
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect, sync_playwright
+
+PAGES = Path(os.environ["PAGES"]).resolve()
+MARKUP = "</script><!--<img src=x onerror=\"document.title='ran'\">&amp;"
+
+
+@pytest.fixture(scope="session")
+def browser():
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=os.environ["CHROMIUM"])
+
+
+@pytest.fixture
+def report(browser):
+    """Opens a page offline. The test fails if the page logs an error or asks for any other file."""
+    pages, problems = [], []
+
+    def open_page(name, width=1280, **options):
+        url = (PAGES / f"{name}.html").as_uri()
+        page = browser.new_page(viewport={"width": width, "height": 900}, offline=True, **options)
+        pages.append(page)
+        page.on("pageerror", lambda error: problems.append(error))
+        page.on("console", lambda message: problems.append(message.text))
+        page.on("request", lambda request: request.url == url or problems.append(request.url))
+        page.goto(url)
+        return page
+
+    yield open_page
+    for page in pages:
+        page.close()
+    assert not problems
+
+
+def times(chart):
+    return chart.locator("text").filter(has_text=" s")
+
+
+def lines(page):
+    return page.locator("#places .line")
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+@pytest.mark.parametrize("name", ["training", "markup", "empty"])
+def test_each_theme_is_accessible(report, name, scheme):
+    page = report(name, color_scheme=scheme)
+    expect(page.locator("html")).to_have_attribute("data-theme", scheme)
+    page.screenshot(path=PAGES / f"{name}-{scheme}.png", full_page=True)
+    results = Axe().run(page)
+    assert results.violations_count == 0, results.generate_report()
+
+
+def test_the_reader_can_change_the_theme(report):
+    page = report("training")
+    page.get_by_role("button", name="Dark theme").click()
+    expect(page.locator("body")).to_have_css("background-color", "rgb(15, 18, 24)")
+
+
+@pytest.mark.parametrize("name", ["training", "markup"])
+def test_a_phone_needs_no_sideways_scrolling(report, name):
+    page = report(name, width=390)
+    page.screenshot(path=PAGES / f"{name}-phone.png", full_page=True)
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+
+def test_findings_and_ledgers_need_no_script(report):
+    page = report("training", java_script_enabled=False)
+    expect(page.locator(".finding").first).to_contain_text("cuMemAlloc failed to get 100.0 GiB")
+    expect(page.locator(".ledger").first).to_be_visible()
+    expect(page.locator("#holders")).to_be_hidden()
+
+
+def test_dragging_zooms_every_chart(report):
+    page = report("training")
+    gpu, host = page.locator(".plot").first, page.locator(".plot").last
+    expect(times(host).last).to_have_text("10 s")
+    gpu.scroll_into_view_if_needed()
+    box = gpu.bounding_box()
+    page.mouse.move(box["x"] + box["width"] * 0.5, box["y"] + 50)
+    page.mouse.down()
+    page.mouse.move(box["x"] + box["width"] * 0.7, box["y"] + 50)
+    page.mouse.up()
+    expect(times(host)).to_have_text(["5.0 s", "5.5 s", "6.0 s", "6.5 s"])
+    page.screenshot(path=PAGES / "training-zoomed.png")
+    page.get_by_role("button", name="Whole run").click()
+    expect(times(host).last).to_have_text("10 s")
+
+
+def test_the_keyboard_reads_and_zooms_a_chart(report):
+    page = report("training")
+    chart = page.get_by_role("slider", name="GPU 1 memory")
+    expect(chart).to_have_attribute("aria-valuetext", "Highest, at 6.00 s: 41.5 GiB")
+    chart.press("ArrowRight")
+    expect(chart).to_have_attribute("aria-valuetext", "At 6.02 s: 31.3 GiB")
+    chart.press("Home")
+    expect(chart).to_have_attribute("aria-valuetext", "At 0.00 s: 518 MiB")
+    chart.press("+")
+    expect(times(chart).last).to_have_text("5 s")
+    chart.press("Shift+ArrowRight")
+    expect(times(chart).first).to_have_text("2 s")
+    chart.press("Escape")
+    expect(times(chart).last).to_have_text("10 s")
+
+
+def test_the_table_totals_by_line_and_opens_its_stacks(report):
+    page = report("training")
+    expect(page.locator("#places tbody tr").first).to_contain_text("78.1 GiB78%attention (model.py:12)")
+    expect(page.locator("#libraries tbody tr")).to_have_text(["PyTorch78.1 GiB", "NCCL6.8 GiB"])
+    lines(page).first.press("Enter")
+    expect(page.locator(".stacks td > details > summary")).to_contain_text(["58.6 GiB in softmax", "19.5 GiB in drop"])
+    page.locator("#holders").screenshot(path=PAGES / "training-stacks.png")
+
+
+def test_a_search_narrows_the_graph_and_the_table(report):
+    page = report("training")
+    page.get_by_role("searchbox").fill("DROPOUT model.py")
+    expect(page.locator("#about")).to_have_text("19.5 GiB of the 100.1 GiB on the card at the peak")
+    expect(page.locator("#flame")).not_to_contain_text("softmax")
+    page.get_by_role("searchbox").fill("nccl")
+    expect(lines(page)).to_have_text(["load (data.py:7)"])
+    page.get_by_role("searchbox").fill("(.*")
+    expect(page.locator("#about")).to_have_text("Nothing matches the search.")
+
+
+def test_the_keyboard_walks_and_zooms_the_flame_graph(report):
+    page = report("training")
+    page.get_by_role("checkbox", name="Every frame").focus()
+    for key in ["Tab", "ArrowDown", "ArrowDown", "ArrowDown", "ArrowRight"]:
+        page.keyboard.press(key)
+    expect(page.locator("#flame-detail")).to_contain_text("14.6 GiB (15%) step (train.py:44)")
+    page.keyboard.press("Enter")
+    expect(lines(page)).to_have_text(["step (train.py:44)"])
+    page.keyboard.press("Escape")
+    expect(lines(page)).to_have_count(3)
+
+
+def test_folding_keeps_the_users_line(report):
+    page = report("training")
+    page.get_by_role("checkbox", name="Every frame").uncheck()
+    expect(page.locator("#flame")).not_to_contain_text("_call_impl")
+    expect(page.locator("#flame")).to_contain_text("attention (model.py:12) +1")
+
+
+def test_every_list_can_be_reached(report):
+    page = report("training")
+    page.get_by_role("button", name="Tensors").click()
+    expect(page.locator("#about")).to_have_text("78.1 GiB in live tensors at their peak")
+    page.get_by_role("combobox").select_option(label="Host · pid 4711 · python train.py")
+    expect(page.locator("#about")).to_contain_text("512 MiB pinned")
+
+
+def test_a_programs_text_stays_text(report):
+    page = report("markup")
+    lines(page).first.click()
+    page.locator("#flame button").last.hover()
+    for place in ["h1", ".finding >> nth=0", "#flame", "#flame-detail", ".stacks", "#processes"]:
+        expect(page.locator(place)).to_contain_text(MARKUP)
+    assert page.locator("img").count() == 0
+    assert page.title().startswith("vramscope: </script>")
+
+
+def test_a_trace_at_its_bounds_opens_as_a_small_page(report):
+    page = report("largest")
+    expect(page.locator(".plot .peak")).to_have_count(9)
+    expect(page.locator("#more")).to_contain_text("Show more")
+    page.screenshot(path=PAGES / "largest.png", full_page=True)
+    # What is drawn decides how long the page takes to open. `time_page.py` measures that.
+    assert page.evaluate("document.querySelectorAll('*').length") < 5000

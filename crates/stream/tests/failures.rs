@@ -54,10 +54,6 @@ fn a_failed_callback_leaves_the_pieces_before_it_written() {
              array 1, rows 0..320: results of pass 1\n  array 1, rows 320..1003: not written"
         );
         assert_true_account(&failure(error).written, pipeline.host(array).unwrap());
-
-        // The failed piece's kernel changed the device's copy, which the next pass must not use.
-        pipeline.run_with(Pass::new().updates(array), |piece| count(piece, array)).unwrap();
-        assert_eq!(pipeline.host(array).unwrap(), [vec![2; 320], vec![1; ROWS - 320]].concat());
     });
 }
 
@@ -74,6 +70,11 @@ fn a_failed_callback_saves_the_deferred_results_of_other_pieces() {
         let parts: Vec<_> = failure.written.iter().map(|part| (part.rows.clone(), part.pass)).collect();
         assert_eq!(parts, [(0..128, Some(3)), (128..192, Some(0)), (192..ROWS, Some(2))]);
         assert_true_account(&failure.written, pipeline.host(array).unwrap());
+
+        // The failed piece's kernel changed the device's copy, which the next pass must not use.
+        let expected: Vec<_> = pipeline.host(array).unwrap().iter().map(|count| count + 1).collect();
+        pipeline.run_with(Pass::new().updates(array), |piece| count(piece, array)).unwrap();
+        assert_eq!(pipeline.host(array).unwrap(), expected);
     });
 }
 

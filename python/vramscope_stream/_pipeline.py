@@ -28,7 +28,7 @@ class Progress:
 
 @dataclass(frozen=True)
 class Report:
-    """What one call moved, and the memory that the pipeline holds after it."""
+    """What one call moved, and the memory that the pipeline used for it."""
 
     uploaded_bytes: int
     downloaded_bytes: int

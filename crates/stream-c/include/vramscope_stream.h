@@ -125,7 +125,7 @@ typedef struct vs_piece {
 // `return cudaGetLastError();` is a good last line. It must not throw.
 typedef int (*vs_kernel)(const struct vs_piece *piece, void *user);
 
-// What one call moved, and the memory that the pipeline holds after it.
+// What one call moved, and the memory that the pipeline used for it.
 typedef struct vs_report {
   uint64_t uploaded_bytes;
   uint64_t downloaded_bytes;

@@ -117,7 +117,7 @@ unsafe fn add(
     access: Result<Access, Error>,
     kind: Kind,
 ) -> vs_status {
-    // SAFETY: the array outlives the pipeline. `vs_run` edits every array unless the caller holds them.
+    // SAFETY: the array outlives the pipeline. `vs_run` releases every array unless the caller holds them.
     unsafe {
         with(pipeline, |state| {
             state.engine.add(data.cast_mut().cast(), Spec { rows, row_bytes, access: access?, kind }).map(drop)
@@ -189,11 +189,8 @@ pub unsafe extern "C" fn vs_run(
             let kernel = kernel.ok_or_else(|| invalid("the kernel callback is NULL"))?;
             let pass = pass.as_ref().copied().unwrap_or_default();
             let request = request(&pass)?;
-            if !state.held {
-                if pass.defer {
-                    return Err(invalid("only a pipeline that holds its arrays can defer results"));
-                }
-                state.engine.edit(None)?;
+            if pass.defer && !state.held {
+                return Err(invalid("only a pipeline that holds its arrays can defer results"));
             }
             let stream = state.stream;
             let mut launch = |launch: &Launch| match with_piece(launch, stream, |piece| kernel(piece, user)) {
@@ -201,8 +198,10 @@ pub unsafe extern "C" fn vs_run(
                 code => Err(format!("it returned {code}").into()),
             };
             let mut progress = |now| pass.progress.iter().for_each(|tell| tell(&vs_progress::from(now), user));
-            give(report, state.engine.run(&request, &mut launch, &mut progress)?);
-            Ok(())
+            let ran = state.engine.run(&request, &mut launch, &mut progress);
+            let released = if state.held { Ok(()) } else { state.engine.release() };
+            give(report, ran?);
+            released
         })
     }
 }
@@ -243,7 +242,8 @@ pub unsafe extern "C" fn vs_hold(pipeline: *mut vs_pipeline) -> vs_status {
             if state.held {
                 return Err(invalid("the pipeline already holds its arrays"));
             }
-            state.engine.edit(None).map(|()| state.held = true)
+            state.held = true;
+            Ok(())
         })
     }
 }
@@ -255,7 +255,7 @@ pub unsafe extern "C" fn vs_release(pipeline: *mut vs_pipeline) -> vs_status {
     unsafe {
         with(pipeline, |state| {
             state.held = false;
-            state.engine.flush(None).map(drop)
+            state.engine.release()
         })
     }
 }

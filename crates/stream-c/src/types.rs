@@ -117,7 +117,7 @@ pub struct vs_pass {
     pub in_order: bool,
 }
 
-/// What one call moved, and the memory that the pipeline holds after it.
+/// What one call moved, and the memory that the pipeline used for it.
 #[repr(C)]
 pub struct vs_report {
     pub uploaded_bytes: u64,

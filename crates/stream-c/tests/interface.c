@@ -12,7 +12,7 @@ int cuLaunchHostFunc(struct CUstream_st *, void (*)(void *), void *), lazy_launc
 int cuCtxGetCurrent(void **), cuCtxSetCurrent(void *), cuDevicePrimaryCtxRetain(void **, int);
 int cuStreamCreate(struct CUstream_st **, unsigned), cuStreamDestroy_v2(struct CUstream_st *);
 void lazy_install(int device, unsigned mood, uint64_t capacity), lazy_counts(int device, uint64_t counts[12]);
-enum { OBJECTS, PENDING, MISUSES, RETAINS = 11 };
+enum { OBJECTS, PENDING, MISUSES, REGISTERED = 7, RETAINS = 11 };
 
 enum { ROWS = 400003, BYTES = 4 * ROWS, X = 0, Y = 1, SUM = 2 };
 static uint32_t x[ROWS], y[ROWS];
@@ -145,7 +145,26 @@ static void it_works_in_the_callers_context_and_stream(void) {
   cuCtxSetCurrent(context), cuStreamDestroy_v2(stream), cuCtxSetCurrent(NULL);
 }
 
+static int nothing(const vs_piece *piece, void *user) { return 0; }
+
+static void what_is_registered_unasked_is_unpinned_when_given_back(void) {
+  enum { ENDLESSLY_FAST_LINK = 16, PASSES = 200, LARGE = 4 << 20 };
+  vs_pipeline *p;
+  vs_report report;
+  uint64_t counts[12];
+  lazy_install(2, ENDLESSLY_FAST_LINK, 1 << 30);
+  char *data = memset(malloc(LARGE), 1, LARGE);
+  OK(vs_create_on(2, &(vs_options){.budget = 2 << 20, .copy_threads = 1}, &p));
+  OK(vs_add(p, data, LARGE, 1, VS_READ));
+  OK(vs_run(p, &(vs_pass){.repeat = PASSES}, nothing, NULL, &report));
+  lazy_counts(2, counts);
+  EXPECT(0 < report.staged_bytes && report.staged_bytes < report.uploaded_bytes / 2 && !counts[REGISTERED]);
+  OK(vs_destroy(p));
+  free(data);
+}
+
 int main(void) {
+  what_is_registered_unasked_is_unpinned_when_given_back();
   for (unsigned mood = 2; mood < 9; mood += 3) {
     for (int device = 0; device < 2; device++) lazy_install(device, mood, 1 << 30);
     the_host_may_change_anything_between_runs();

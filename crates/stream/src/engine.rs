@@ -145,6 +145,14 @@ impl Engine {
         Ok(())
     }
 
+    /// Gives all arrays back to the host: edits them, and unpins those that were registered unasked.
+    pub fn release(&mut self) -> Result<(), Error> {
+        let _entered = self.context.enter()?;
+        let edited = self.edit(None);
+        self.mover.pinning.undo_own_choices();
+        edited
+    }
+
     /// For every row of every writable array, the pass whose results the host holds.
     pub fn written(&self) -> Vec<Written> {
         self.mover.ledger.written()
@@ -178,7 +186,8 @@ impl Engine {
             return Ok(());
         }
         let mut nobody = Callbacks { kernel: &mut |_| Ok(()), progress: &mut |_| {} };
-        self.mover.run(&self.context, || steps.iter().cloned(), Progress::default(), 1, &mut nobody, report)
+        // A flush often comes last, so it is no reason to register anything.
+        self.mover.run(&self.context, || steps.iter().cloned(), Progress::default(), 0, &mut nobody, report)
     }
 
     /// Saves the results that can be saved, and makes the host the only truth.

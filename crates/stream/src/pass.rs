@@ -115,7 +115,7 @@ pub struct Progress {
     pub downloaded_bytes: u64,
 }
 
-/// What one call moved, and the memory that the pipeline holds after it.
+/// What one call moved, and the memory that the pipeline used for it.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Report {
     pub uploaded_bytes: u64,

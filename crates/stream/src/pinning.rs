@@ -5,7 +5,7 @@ use crate::array::HostArray;
 use crate::driver::{self, DeviceBlock, Memory, Registration, Stream};
 use crate::options::{Options, PAGE, Pageable};
 use crate::staging::Lane;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::time::Duration;
 
@@ -24,7 +24,7 @@ pub(crate) struct Pinning {
     pub lanes: Vec<Lane>,
     /// For each array, whether the link can reach it where it lies.
     pub direct: Vec<bool>,
-    registered: BTreeMap<usize, Registration>,
+    registered: Vec<Registration>,
     registered_bytes: usize,
     /// Arrays that cannot be registered.
     refused: BTreeSet<usize>,
@@ -67,7 +67,7 @@ impl Pinning {
             buffer_bytes,
             lanes: Vec::new(),
             direct: Vec::new(),
-            registered: BTreeMap::new(),
+            registered: Vec::new(),
             registered_bytes: 0,
             refused: BTreeSet::new(),
             rent: Rent::default(),
@@ -132,7 +132,7 @@ impl Pinning {
             // SAFETY: arrays outlive the pipeline.
             match is_anonymous.then(|| unsafe { Registration::new(span.start, span.len()) }) {
                 Some(Ok(registration)) => {
-                    self.registered.insert(index, registration);
+                    self.registered.push(registration);
                     self.registered_bytes += pages(span);
                     self.direct[index] = true;
                 }
@@ -140,6 +140,15 @@ impl Pinning {
             }
         }
         self.rent.paid_seconds = 0.0;
+    }
+
+    /// Unpins the arrays that were registered unasked. Pinning changes how the caller's own copies of them behave.
+    pub fn undo_own_choices(&mut self) {
+        if self.pageable == Pageable::Auto {
+            self.registered.clear();
+            self.registered_bytes = 0;
+            self.rent.paid_seconds = 0.0;
+        }
     }
 
     /// Makes sure of the lanes that staging `bytes` can keep busy, and says how many those are.

@@ -41,6 +41,7 @@ static __thread Context *stack[16];
 static __thread int depth;
 
 // Bits 0 to 2 of the mood make uploads, kernels and downloads run at once. Bit 3 lets chance decide each time.
+// Bit 4 is for an endlessly fast link: copies move nothing.
 static int eager(Context *c, Kind kind) { return c->mood & 8 ? rand_r(&c->random) % 4 == 0 : c->mood >> kind & 1; }
 static int happened(Event e) { return !e.stream || e.stream->done >= e.count; }
 static Event end_of(Stream *s) { return (Event){s, s->queued}; }
@@ -54,7 +55,7 @@ static void reach(Context *c, Event event) {
     else c->counts.pending--;
     if (w->kind == FAULT) c->fault = ILLEGAL_ADDRESS;
     if (!c->fault && w->kind == KERNEL) w->function(w->to);
-    if (!c->fault && (w->kind == UPLOAD || w->kind == DOWNLOAD)) memcpy(w->to, w->from, w->bytes);
+    if (!c->fault && !(c->mood & 16) && (w->kind == UPLOAD || w->kind == DOWNLOAD)) memcpy(w->to, w->from, w->bytes);
     s->first = w->next;
     s->done++;
     free(w);

@@ -86,17 +86,19 @@ fn ram(split: &Breakdown) -> String {
             Size(split.virtual_bytes - split.virtual_in(Category::EmptyReservations))
         ),
     };
+    if split.pinned_bytes > 0 {
+        text += &format!(" About {} of it is pinned for the GPU, and cannot be swapped out.", Size(split.pinned_bytes));
+    }
+    if split.pinned_bytes >= GIB {
+        text += " PyTorch and CuPy round each pinned buffer up to a power of two, and keep it for reuse.";
+    }
     for (bytes, meaning) in [
-        (Some(split.pinned_bytes), "of it is pinned for the GPU, and cannot be swapped out"),
         (split.huge_page_bytes, "more is RAM in huge pages, which are counted apart"),
         (split.swapped_bytes, "more is swapped out"),
     ] {
         if let Some(bytes) = bytes.filter(|&bytes| bytes > 0) {
             text += &format!(" {} {meaning}.", Size(bytes));
         }
-    }
-    if split.pinned_bytes >= GIB {
-        text += " PyTorch and CuPy round each pinned buffer up to a power of two, and keep it for reuse.";
     }
     text
 }
@@ -131,7 +133,7 @@ fn runtime_name(runtime: Runtime) -> &'static str {
 }
 
 fn unknown_limits() -> String {
-    "The process's limits are not known from this. Only a limit on address space (`ulimit -v`, or a scheduler's \
+    "A memory map does not show the process's limits. Only a limit on address space (`ulimit -v`, or a scheduler's \
      `h_vmem` or `vmem`) counts all of VIRT; cgroups and the out-of-memory killer count real memory."
         .into()
 }

@@ -14,6 +14,19 @@ const USUAL_UNLISTED: u64 = 64 * MIB;
 /// More than any driver is known to reserve.
 const USUAL_RESERVE: u64 = GIB;
 
+/// These keep the device files open and hold no memory. The kernel cuts a name at 15 bytes.
+const MONITORS: [&str; 9] = [
+    "nvidia-persiste",
+    "nv-fabricmanage",
+    "nv-hostengine",
+    "dcgm-exporter",
+    "nvidia-device-p",
+    "nvidia-smi",
+    "nvitop",
+    "nvtop",
+    "vramscope",
+];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
@@ -42,7 +55,7 @@ pub(super) fn about(snapshot: &Snapshot, readings: &Readings) -> Vec<Note> {
     let mut notes = Vec::new();
     let mut add = |kind, message: Option<String>| notes.extend(message.map(|message| Note { kind, message }));
     let doctor = "`vramscope doctor` says what to do.";
-    add(Kind::NoDriver, snapshot.driver_error.as_ref().map(|error| format!("No GPU figures: {error}. {doctor}")));
+    add(Kind::NoDriver, snapshot.driver_error.as_ref().map(|error| format!("{} {doctor}", error.sentence())));
     let is_empty = snapshot.driver_error.is_none() && snapshot.devices.is_empty();
     add(Kind::NoGpu, is_empty.then(|| format!("The driver shows no GPU here. {doctor}")));
     for (device, gpu) in snapshot.devices.iter().zip(&readings.gpus) {
@@ -64,8 +77,8 @@ pub(super) fn about(snapshot: &Snapshot, readings: &Readings) -> Vec<Note> {
 fn nearly_full(device: &Device) -> Option<String> {
     device.memory_full_percent.filter(|&full| full >= NEARLY_FULL_PERCENT)?;
     Some(format!(
-        "GPU {} is nearly full: {} is free. Frameworks keep a cache, and JAX and TensorFlow take most of a card at \
-         the start, so a job may need less than it holds.",
+        "GPU {} is nearly full: {} is free. A job may need less than it holds: PyTorch keeps a cache, and JAX takes \
+         most of a card at once.",
         device.id,
         Size(device.free_bytes?)
     ))
@@ -89,7 +102,9 @@ fn unlisted(device: &Device, gpu: &GpuReading, snapshot: &Snapshot, readings: &R
     let mut message = format!("GPU {} has {} in use that no listed process accounts for.", device.id, Size(bytes));
     let file = gpu.minor.map(|minor| format!("nvidia{minor}"));
     let has_this_gpu = |opener: &&Opener| {
-        file.as_ref().is_none_or(|file| opener.host.device_files.iter().flatten().any(|open| open == file))
+        let is_monitor = MONITORS.contains(&opener.host.name.as_deref().unwrap_or_default());
+        !is_monitor
+            && file.as_ref().is_none_or(|file| opener.host.device_files.iter().flatten().any(|open| open == file))
     };
     let suspects: Vec<u32> = snapshot.other_openers.iter().flatten().filter(has_this_gpu).map(|o| o.pid).collect();
     if let Some(first) = suspects.first() {
@@ -109,7 +124,7 @@ fn unlisted(device: &Device, gpu: &GpuReading, snapshot: &Snapshot, readings: &R
     match readings.unsearched_processes {
         None => message += " `vramscope ps` lists who has the device files open.",
         Some(0) if suspects.is_empty() && !readings.in_pid_namespace && !gpu.is_numa_node => {
-            message += " No other process has its device file open: it may be a display's, or belong to a process \
+            message += " No other program has its device file open: it may be a display's, or belong to a process \
                         that is still ending.";
         }
         Some(0) => {}

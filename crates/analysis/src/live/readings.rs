@@ -29,6 +29,11 @@ pub enum DriverError {
 }
 
 impl DriverError {
+    pub fn sentence(&self) -> String {
+        let text = self.to_string();
+        format!("{}{}.", text[..1].to_uppercase(), &text[1..])
+    }
+
     /// Whether something is broken, as opposed to not offered.
     pub fn is_fault(&self) -> bool {
         !matches!(self, Self::NotSupported | Self::NoPermission)

@@ -51,10 +51,11 @@ fn a_share_never_rounds_to_nothing_or_to_the_whole() {
 fn unlisted_memory_points_at_who_has_that_gpu_open() {
     let gpus = vec![gpu(0, 10 * GIB, &[(7, GIB)]), gpu(1, 9 * MIB, &[])];
     let open = [(7, host("a", &["nvidia0"])), (8, host("a", &["nvidia1"])), (9, host("a", &["nvidia0", "nvidiactl"]))];
-    let mut readings = readings(gpus, open);
+    let daemon = HostProcess { name: Some("nvidia-persiste".into()), ..host("root", &["nvidia0"]) };
+    let mut readings = readings(gpus, open.into_iter().chain([(2, daemon)]));
     let snapshot = Snapshot::new(&readings);
     assert_eq!(snapshot.devices[0].unlisted_bytes, Some(9 * GIB));
-    assert_eq!(snapshot.other_openers.unwrap().iter().map(|opener| opener.pid).collect::<Vec<_>>(), [8, 9]);
+    assert_eq!(snapshot.other_openers.unwrap().iter().map(|opener| opener.pid).collect::<Vec<_>>(), [2, 8, 9]);
     assert_eq!(snapshot.notes.len(), 1, "the driver's own 9 MiB need no note");
     assert!(snapshot.notes[0].message.contains("PID 9 has its device file open"));
 

@@ -162,8 +162,7 @@ impl<'a> AddressSpace<'a> {
 }
 
 fn file_name<'a>(mapping: &Mapping<'a>) -> &'a str {
-    let path = mapping.name.strip_suffix(" (deleted)").unwrap_or(mapping.name);
-    path.rsplit('/').next().unwrap_or(path)
+    mapping.name.rsplit('/').next().unwrap_or(mapping.name)
 }
 
 /// The name of a file in /dev. `pmap` leaves the folder out.
@@ -172,7 +171,7 @@ fn device_name<'a>(mapping: &Mapping<'a>) -> &'a str {
 }
 
 fn is_anonymous(mapping: &Mapping) -> bool {
-    matches!(mapping.name, "" | "[ anon ]") || mapping.name.starts_with("[anon:")
+    mapping.name.is_empty() || mapping.name.starts_with("[anon:")
 }
 
 fn is_empty(mapping: &Mapping) -> bool {
@@ -189,7 +188,7 @@ fn is_guard(mapping: &Mapping) -> bool {
 }
 
 fn is_main_stack(mapping: &Mapping) -> bool {
-    matches!(mapping.name, "[stack]" | "[ stack ]")
+    mapping.name == "[stack]"
 }
 
 fn is_managed(mapping: &Mapping) -> bool {
@@ -203,11 +202,11 @@ fn is_gpu_file(mapping: &Mapping) -> bool {
 }
 
 fn is_zero_device(mapping: &Mapping) -> bool {
-    matches!(device_name(mapping), "zero (deleted)" | "zero")
+    device_name(mapping) == "zero"
 }
 
 fn is_shared_memory(mapping: &Mapping) -> bool {
-    const PREFIXES: [&str; 6] = ["/dev/shm/", "/SYSV", "[ shmid=", "/memfd:", "memfd:", "[anon_shmem:"];
+    const PREFIXES: [&str; 5] = ["/dev/shm/", "/SYSV", "/memfd:", "memfd:", "[anon_shmem:"];
     mapping.access.shared && (is_zero_device(mapping) || PREFIXES.iter().any(|start| mapping.name.starts_with(start)))
 }
 

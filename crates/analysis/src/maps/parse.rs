@@ -55,16 +55,25 @@ pub fn capture(text: &str) -> Result<Capture<'_>, ParseError> {
     let mut mappings: Vec<Mapping> = Vec::new();
     let mut stated_total = None;
     let mut pmap_has_rss = true;
-    for (line, number) in text.lines().zip(1..) {
+    let mut name_may_follow = false;
+    for (line, number) in text.lines().zip(1..).filter(|(line, _)| !is_unused_field(line)) {
         // Mail quotes lines with `>`, and editors put a byte-order mark before the first.
         let line = line.trim_start_matches(|c: char| c.is_whitespace() || matches!(c, '>' | '`' | '\u{feff}'));
         let (first, rest) = word(line);
-        if let Some(field) = first.strip_suffix(':') {
+        if first.is_empty() {
+            continue;
+        }
+        // Mail wraps a line just where its name starts.
+        if std::mem::take(&mut name_may_follow) && is_name(line.trim_end()) {
+            mappings.last_mut().into_iter().for_each(|mapping| mapping.name = plain_name(line));
+        } else if let Some(field) = first.strip_suffix(':') {
             if let Some(mapping) = mappings.last_mut() {
                 smaps_field(mapping, field, rest).ok_or(ParseError::Damaged(number))?;
             }
         } else if let Some((start, end)) = address_range(first) {
-            add(&mut mappings, proc_line(start, end, rest, number).ok_or(ParseError::Damaged(number))?);
+            let mapping = proc_line(start, end, rest, number).ok_or(ParseError::Damaged(number))?;
+            name_may_follow = mapping.name.is_empty();
+            add(&mut mappings, mapping);
         } else if let Some(start) = pmap_address(first, rest) {
             add(&mut mappings, pmap_line(start, rest, pmap_has_rss, number).ok_or(ParseError::Damaged(number))?);
         } else if first == "Address" {
@@ -98,6 +107,30 @@ fn add<'a>(mappings: &mut Vec<Mapping<'a>>, new: Mapping<'a>) {
         }
     }
     mappings.push(new);
+}
+
+/// Most lines of smaps are like `Pss: 4 kB`, and this passes over them cheaply.
+fn is_unused_field(line: &str) -> bool {
+    matches!(
+        line.as_bytes(),
+        [b'K' | b'M' | b'L' | b'T' | b'V', ..] | [b'P', b's', ..] | [b'S', b'i', ..] | [b'A', b'n', ..]
+    )
+}
+
+fn is_name(line: &str) -> bool {
+    let is_prompt = line.ends_with(['$', '#', '%', '>']);
+    line.starts_with('/') && !is_prompt || line.starts_with('[') && line.ends_with(']')
+}
+
+/// Gives `pmap`'s names as /proc does, and drops the mark on a deleted file.
+fn plain_name(name: &str) -> &str {
+    let name = name.trim_matches(|c: char| c.is_whitespace() || c == '`');
+    match name.strip_prefix('[').and_then(|name| name.strip_suffix(']')).map(str::trim) {
+        Some("anon") => "",
+        Some("stack") => "[stack]",
+        Some(segment) if segment.starts_with("shmid=") => "/SYSV",
+        _ => name.trim_end_matches("(deleted)").trim_end(),
+    }
 }
 
 fn word(text: &str) -> (&str, &str) {
@@ -141,7 +174,7 @@ fn access(text: &str) -> Option<Access> {
 }
 
 fn mapping(start: u64, end: u64, access: Access, name: &str, line: usize) -> Option<Mapping<'_>> {
-    let name = name.trim_matches(|c: char| c.is_whitespace() || c == '`');
+    let name = plain_name(name);
     (start < end).then_some(Mapping { start, end, access, name, resident: None, swapped: None, huge_pages: None, line })
 }
 

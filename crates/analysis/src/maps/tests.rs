@@ -73,14 +73,15 @@ fn finds_arenas_that_the_kernel_joined_to_a_neighbour() {
 fn pasted_text_gives_the_same_result() {
     for clean in [SMAPS, PMAP] {
         let each_line = |before: &str, after: &str| clean.lines().map(|l| format!("{before}{l}{after}")).collect();
-        let variants: [String; 8] = [
+        let variants: [String; 9] = [
             each_line("", "\r\n"),
             each_line("", "\n\n"),
             each_line("> ", "\n"),
             each_line("    ", "  \n"),
             format!("\u{feff}{clean}"),
             format!("Ticket 20240611\n20240611 12:00\nme@node7:~$ cat /proc/2989/smaps\n```\n{clean}```\n$ "),
-            clean.replace("  ", " \u{a0}"),
+            clean.replace(' ', "\u{a0}"),
+            clean.replace("     /", "\n/").replace("     [", "\n[").replace("\n[ ", " [ "),
             clean.trim_end().to_owned(),
         ];
         for variant in variants {

@@ -28,10 +28,11 @@ pub fn device_name(device: &Device, width: usize) -> String {
     shortened(profile.unwrap_or(name.trim_start_matches("NVIDIA ").trim_start_matches("GeForce ")), width)
 }
 
-/// Pinned memory is part of shared memory, which can be read even for the processes of others.
+/// The figure is an estimate. For the processes of others there is only a bound: their shared memory.
 pub fn pinned(host: &HostProcess) -> String {
     match (host.pinned_bytes, host.shared_bytes) {
         (None, Some(shared)) => format!("<={}", Size(shared)),
+        (Some(pinned @ 1..), _) => format!("~{}", Size(pinned)),
         (pinned, _) => size(pinned),
     }
 }

@@ -11,7 +11,7 @@ use super::table::Table;
 use super::{cells, wrapped};
 use crate::terminal::printable;
 
-const LABEL_WIDTH: usize = 9;
+const LABEL_WIDTH: usize = 7;
 
 /// `source` names what was read, for when that is not a running process. Prose is wrapped to `width` columns.
 pub fn text(explanation: &Explanation, source: &str, width: usize) -> String {
@@ -27,7 +27,7 @@ pub fn text(explanation: &Explanation, source: &str, width: usize) -> String {
     let verdict = &explanation.verdict;
     for (label, statement) in [
         ("RAM", Some(&verdict.ram)),
-        ("The rest", verdict.reservations.as_ref()),
+        ("Empty", verdict.reservations.as_ref()),
         ("Limits", Some(&verdict.limits)),
         ("To do", Some(&verdict.advice)),
     ] {

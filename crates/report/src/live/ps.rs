@@ -88,14 +88,16 @@ fn openers(openers: &[Opener]) -> String {
         [("PID", Right), ("PARENT", Right), ("USER", Left), ("JOB", Left), ("FILES", Left), ("COMMAND", Left)];
     let mut table = Table::new(headings);
     for Opener { pid, host } in openers.iter().take(MOST_OPENERS) {
-        let files =
-            host.device_files.iter().flatten().map(|file| file.trim_start_matches("nvidia").trim_start_matches('-'));
+        let files = host.device_files.iter().flatten();
+        let mut files: Vec<&str> =
+            files.map(|file| file.trim_start_matches("nvidia").trim_start_matches('-')).collect();
+        files.sort_unstable();
         table.row([
             pid.to_string(),
             host.parent_pid.map_or(cells::UNKNOWN.into(), |parent| parent.to_string()),
             cells::user(host),
             cells::job(host),
-            files.collect::<Vec<_>>().join(","),
+            files.join(","),
             cells::command(host),
         ]);
     }

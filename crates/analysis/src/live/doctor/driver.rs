@@ -27,8 +27,7 @@ fn nvml(facts: &Facts, linux: Option<&Linux>) -> Outcome {
         return Status::Ok.because(format!("Driver {version} is loaded, and NVML matches it."));
     };
     let found = module.map_or(String::new(), |version| format!(" Kernel module {version} is loaded."));
-    let (first, rest) = (error.to_string()[..1].to_uppercase(), error.to_string().split_off(1));
-    let message = format!("{first}{rest}.{found}");
+    let message = error.sentence() + &found;
     let has_cuda = matches!(facts.cuda_library, CudaLibrary::Loaded { .. });
     match error {
         DriverError::NoLibrary if has_cuda => Status::Warning

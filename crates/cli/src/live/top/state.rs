@@ -87,11 +87,15 @@ impl State {
     }
 
     pub fn record(&mut self, snapshot: Snapshot) {
+        let is_first = self.snapshot.is_none();
         self.keeping_selection(|state| {
             state.history.record(&snapshot);
             state.graphed = state.graphed.min(snapshot.devices.len().saturating_sub(1));
             state.snapshot = Some(snapshot);
         });
+        if is_first {
+            self.graph_selection();
+        }
     }
 
     pub fn explained(&mut self, pid: u32, explained: Result<Box<Explanation>, String>) {
@@ -197,6 +201,10 @@ impl State {
             return;
         }
         self.selected = self.selected.saturating_add_signed(step).min(self.rows().len().saturating_sub(1));
+        self.graph_selection();
+    }
+
+    fn graph_selection(&mut self) {
         let devices = self.snapshot.iter().flat_map(|snapshot| &snapshot.devices);
         let gpu = self.selection().map(|(_, gpu)| gpu);
         self.graphed = devices.map(|device| Some(device.id)).position(|id| id == gpu).unwrap_or(self.graphed);

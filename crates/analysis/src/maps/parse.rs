@@ -56,7 +56,8 @@ pub fn capture(text: &str) -> Result<Capture<'_>, ParseError> {
     let mut stated_total = None;
     let mut pmap_has_rss = true;
     let mut name_may_follow = false;
-    for (line, number) in text.lines().zip(1..).filter(|(line, _)| !is_unused_field(line)) {
+    let line_end = if text.contains('\n') { '\n' } else { '\r' };
+    for (line, number) in text.split(line_end).zip(1..).filter(|(line, _)| !is_unused_field(line)) {
         // Mail quotes lines with `>`, and editors put a byte-order mark before the first.
         let line = line.trim_start_matches(|c: char| c.is_whitespace() || matches!(c, '>' | '`' | '\u{feff}'));
         let (first, rest) = word(line);
@@ -111,10 +112,8 @@ fn add<'a>(mappings: &mut Vec<Mapping<'a>>, new: Mapping<'a>) {
 
 /// Most lines of smaps are like `Pss: 4 kB`, and this passes over them cheaply.
 fn is_unused_field(line: &str) -> bool {
-    matches!(
-        line.as_bytes(),
-        [b'K' | b'M' | b'L' | b'T' | b'V', ..] | [b'P', b's', ..] | [b'S', b'i', ..] | [b'A', b'n', ..]
-    )
+    const USED: [&str; 5] = ["Rss", "Swap:", "Shared_H", "Private_H", "Address"];
+    line.as_bytes().first().is_some_and(u8::is_ascii_uppercase) && !USED.iter().any(|start| line.starts_with(start))
 }
 
 fn is_name(line: &str) -> bool {

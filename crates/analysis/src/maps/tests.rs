@@ -73,8 +73,9 @@ fn finds_arenas_that_the_kernel_joined_to_a_neighbour() {
 fn pasted_text_gives_the_same_result() {
     for clean in [SMAPS, PMAP] {
         let each_line = |before: &str, after: &str| clean.lines().map(|l| format!("{before}{l}{after}")).collect();
-        let variants: [String; 9] = [
+        let variants: [String; 10] = [
             each_line("", "\r\n"),
+            each_line("", "\r"),
             each_line("", "\n\n"),
             each_line("> ", "\n"),
             each_line("    ", "  \n"),

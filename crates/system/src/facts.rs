@@ -7,27 +7,35 @@ use libloading::Library;
 use vramscope_analysis::live::doctor::facts::{CudaLibrary, Facts, Gpu, GpuSettings};
 
 use crate::host;
-use crate::nvml::{self, Nvml};
+use crate::nvml::{self, DriverError, Nvml};
+use crate::patience::{PATIENCE, within};
 
 const CUDA_ERROR_STUB_LIBRARY: c_int = 34;
 
 pub fn gather() -> Facts {
-    let nvml = Nvml::open();
-    let gpus = nvml.as_ref().map_err(Clone::clone).and_then(Nvml::gpus);
+    let (driver_version, gpus) = within(PATIENCE, ask_driver).unwrap_or((None, Err(DriverError::NoAnswer)));
     let variable = |name| env::var_os(name).map(|value| value.to_string_lossy().into_owned());
     Facts {
-        driver_version: nvml.as_ref().ok().and_then(Nvml::driver_version).map(String::from),
-        gpus: gpus
-            .iter()
-            .flat_map(|all| all.iter().map(|gpu| Gpu { reading: gpu.read(), settings: settings(gpu, all) }))
-            .collect(),
-        driver_error: gpus.err(),
+        driver_version,
+        driver_error: gpus.as_ref().err().cloned(),
+        gpus: gpus.unwrap_or_default(),
         cuda_library: cuda_library(),
         visible_devices: variable("CUDA_VISIBLE_DEVICES"),
         device_order: variable("CUDA_DEVICE_ORDER"),
         ram: host::memory(),
         disk: env::current_dir().ok().and_then(|folder| host::disk(&folder)),
         platform: host::platform(),
+    }
+}
+
+/// The driver's version, and its GPUs.
+fn ask_driver() -> (Option<String>, Result<Vec<Gpu>, DriverError>) {
+    let describe = |all: Vec<nvml::Gpu>| {
+        all.iter().map(|gpu| Gpu { reading: gpu.read(), settings: settings(gpu, &all) }).collect()
+    };
+    match Nvml::open() {
+        Ok(nvml) => (nvml.driver_version().map(String::from), nvml.gpus().map(describe)),
+        Err(error) => (None, Err(error)),
     }
 }
 

@@ -10,6 +10,7 @@ pub mod facts;
 #[cfg_attr(windows, path = "host/windows.rs")]
 pub mod host;
 pub mod nvml;
+mod patience;
 #[cfg(target_os = "linux")]
 pub mod process;
 #[cfg(target_os = "linux")]

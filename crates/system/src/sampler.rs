@@ -7,11 +7,25 @@ use std::time::{Duration, Instant};
 use vramscope_analysis::live::readings::{DriverError, HostProcess, Readings};
 
 use crate::nvml::{Gpu, Nvml};
+use crate::patience::{PATIENCE, within};
 use crate::{cgroup, device_files, host, process};
 
 const DEVICE_FOLDER: &str = "/dev";
 /// MIG instances come and go.
 const RELIST_AFTER: Duration = Duration::from_secs(10);
+
+/// One thorough look, which adds this process's cgroup and a search of all processes for open device files.
+pub fn read_once() -> Readings {
+    let mut readings = within(PATIENCE, || Sampler::default().read())
+        .unwrap_or_else(|| Readings { host: host::memory(), ..Readings::default().unanswered() });
+    let openers = device_files::openers(Path::new(DEVICE_FOLDER));
+    let mut reader = process::Reader::default();
+    for (pid, files) in openers.files_by_pid {
+        let process = readings.processes.remove(&pid).or_else(|| reader.read(pid, None));
+        readings.processes.extend(process.map(|process| (pid, HostProcess { device_files: Some(files), ..process })));
+    }
+    Readings { unsearched_processes: Some(openers.unreadable), cgroup: cgroup::memory(), ..readings }
+}
 
 #[derive(Default)]
 pub struct Sampler {
@@ -45,19 +59,6 @@ impl Sampler {
         }
         self.last_processes = readings.processes.clone();
         readings
-    }
-
-    /// Also reads this process's cgroup, and searches all processes for open device files.
-    pub fn read_thoroughly(&mut self) -> Readings {
-        let mut readings = self.read();
-        let openers = device_files::openers(Path::new(DEVICE_FOLDER));
-        for (pid, files) in openers.files_by_pid {
-            let process = readings.processes.remove(&pid).or_else(|| self.reader.read(pid, None));
-            readings
-                .processes
-                .extend(process.map(|process| (pid, HostProcess { device_files: Some(files), ..process })));
-        }
-        Readings { unsearched_processes: Some(openers.unreadable), cgroup: cgroup::memory(), ..readings }
     }
 
     fn list_gpus(&mut self) -> Result<(), DriverError> {

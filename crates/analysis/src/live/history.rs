@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use super::readings::GpuId;
-use super::snapshot::{Process, Snapshot};
+use super::snapshot::{Process, Share, Snapshot};
 
 /// More samples than a terminal has columns.
 const LENGTH: usize = 512;
@@ -39,11 +39,15 @@ impl History {
             }
             history.highest_busy_percent = history.highest_busy_percent.max(device.memory_busy_percent);
         }
-        let shares = snapshot.shares();
-        // Building the map afresh forgets the processes that have ended.
-        self.highest_by_process = shares
-            .map(|(process, share)| (key(process, share.id), self.highest(process, share.id).max(share.bytes)))
-            .collect();
+        let highest = |(process, share): (&Process, &Share)| {
+            (key(process, share.id), self.highest(process, share.id).max(share.bytes))
+        };
+        let listed: Vec<_> = snapshot.shares().map(highest).collect();
+        // A process has ended only if its GPU gave a list without it.
+        let gave_no_list =
+            |gpu| snapshot.devices.iter().any(|device| device.id == gpu && device.process_count.is_none());
+        self.highest_by_process.retain(|&(_, _, gpu), _| gave_no_list(gpu));
+        self.highest_by_process.extend(listed);
     }
 
     pub fn device(&self, id: GpuId) -> Option<&DeviceHistory> {

@@ -97,7 +97,9 @@ fn history_keeps_the_highest_value_until_a_pid_is_used_again() {
     let mut history = History::default();
     let mut record = |bytes, start| {
         let process = HostProcess { start_ticks: Some(start), ..HostProcess::default() };
-        let snapshot = Snapshot::new(&readings(vec![gpu(0, bytes, &[(7, bytes)])], [(7, process)]));
+        let readings = readings(vec![gpu(0, bytes, &[(7, bytes)])], [(7, process)]);
+        let snapshot = Snapshot::new(&readings);
+        history.record(&Snapshot::new(&readings.unanswered()));
         history.record(&snapshot);
         history.highest(&snapshot.processes[0], GpuId::default())
     };

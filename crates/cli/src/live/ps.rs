@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use vramscope_analysis::live::snapshot::Snapshot;
 use vramscope_report::live::ps;
-use vramscope_system::sampler::Sampler;
+use vramscope_system::sampler;
 
 use super::Format;
 
@@ -16,7 +16,7 @@ pub struct Args {
 
 impl Args {
     pub fn execute(self) -> anyhow::Result<ExitCode> {
-        self.format.print(&Snapshot::new(&Sampler::default().read_thoroughly()), ps::text)?;
+        self.format.print(&Snapshot::new(&sampler::read_once()), ps::text)?;
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -65,7 +65,8 @@ fn a_hostile_name_stays_text() {
     symlink("/bin/sh", &program).unwrap();
     let job = Running::idle(Command::new(program).args(["-c", "read x; echo; read x", "\u{1b}]0;title\u{7}"]));
     let (snapshot, listing) = ps(machine.set_gpu(0, "processes", format!("{}:{GIB}", job.pid())));
-    assert_eq!(snapshot["processes"][0]["visible"], true);
+    assert_says(snapshot["processes"][0]["command"][0].as_str().unwrap(), &["\u{1b}[2J\n\u{fffd}\u{9b}"]);
+    assert_says(&text(vramscope(&machine, "ps").arg("--json"), 0), &["\\u009b"]);
     assert_says(&listing, &["a) \\u{1b}[2J\\n"]);
     assert_says(&text(vramscope(&machine, "explain").arg(job.pid().to_string()), 0), &["a) \\u{1b}[2J\\n"]);
 }
@@ -126,7 +127,7 @@ fn without_a_driver_it_says_so_and_shows_the_host() {
     let (snapshot, text) = ps(&without_driver());
     assert_eq!((&snapshot["devices"], &snapshot["processes"]), (&json!([]), &json!([])));
     assert!(snapshot["host"]["total_bytes"].as_u64() > Some(0));
-    assert_says(&text, &["no NVIDIA driver was found", "Host RAM:"]);
+    assert_says(&text, &["No NVIDIA driver was found", "Host RAM:"]);
 }
 
 #[test]

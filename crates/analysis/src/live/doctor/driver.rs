@@ -3,17 +3,27 @@
 use super::facts::{CudaLibrary, Facts, Linux, Platform};
 use super::{Checks, Outcome, Status};
 use crate::live::readings::{DriverError, driver_branch};
+use crate::size::MIB;
 
 /// The first branch whose `ioctl` layouts the hook knows.
 const FIRST_EXACT_BRANCH: u32 = 535;
+/// With fewer addresses than this, the driver's libraries may not even load.
+const ROOM_TO_LOAD: u64 = 512 * MIB;
 
 pub(super) fn check(facts: &Facts, checks: &mut Checks) {
     let linux = match &facts.platform {
         Platform::Linux(linux) => Some(linux),
         Platform::Windows(_) => None,
     };
-    checks.add("driver", "driver", [nvml(facts, linux)]);
-    checks.add("cuda_library", "CUDA library", cuda_library(facts, linux));
+    let address_limit = linux.and_then(|linux| linux.limits.as_ref()?.address_space.soft_bytes);
+    let with_doubt = |mut outcome: Outcome| {
+        if outcome.status <= Status::Warning && address_limit.is_some_and(|limit| limit < ROOM_TO_LOAD) {
+            outcome.message += " The address-space limit alone may be the cause.";
+        }
+        outcome
+    };
+    checks.add("driver", "driver", [with_doubt(nvml(facts, linux))]);
+    checks.add("cuda_library", "CUDA library", cuda_library(facts, linux).map(with_doubt));
     let lacks_uvm = linux.is_some_and(|linux| linux.kernel_module_version.is_some() && !linux.has_uvm_device);
     let uvm = Status::Warning.because("/dev/nvidia-uvm is missing, and CUDA cannot start unless it can create it.");
     let uvm = uvm.fix("Run `sudo nvidia-modprobe -u -c 0` on the host, then restart any container.");

@@ -106,6 +106,9 @@ fn finds_driver_parts_that_do_not_belong_together() {
     ] {
         expect(&machine(|facts, _, _| facts.cuda_library = found), "cuda_library", status, words);
     }
+    let cramped =
+        machine(|facts, _, limits| (facts.cuda_library, limits.address_space) = (CudaLibrary::Missing, hard(64 * MIB)));
+    expect(&cramped, "cuda_library", Status::Problem, "address-space limit alone");
     let updated = machine(|facts, linux, _| {
         (facts.driver_error, linux.kernel_module_version) = (Some(DriverError::VersionMismatch), Some("570.86".into()));
     });

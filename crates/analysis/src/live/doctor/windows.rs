@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::facts::{Gpu, Windows};
+use super::facts::{Disk, Gpu, Windows};
 use super::{Checks, Outcome, Status, per_gpu};
 use crate::live::readings::HostMemory;
 use crate::plan::windows::{self, DriverModel};
@@ -40,7 +40,8 @@ pub(super) fn check(
             contexts += windows::context_commit(gpu.reading.name.as_deref().unwrap_or_default(), memory.total_bytes);
         }
     }
-    let pagefile_bytes = commit.limit_bytes.saturating_sub(ram.total_bytes);
+    // The two figures differ by a few pages even without a pagefile.
+    let pagefile_bytes = commit.limit_bytes.saturating_sub(ram.total_bytes) / MIB * MIB;
     let budget = CommitBudget {
         limit_bytes: commit.limit_bytes,
         committed_bytes: commit.committed_bytes,
@@ -56,7 +57,7 @@ pub(super) fn check(
     let outcome = if only_tcc {
         Status::Ok.because(format!("{} Under TCC, GPU memory takes none.", charge(&budget)))
     } else {
-        commit_room(&budget, free.saturating_sub(contexts))
+        commit_room(&budget, free.saturating_sub(contexts), facts.system_volume.as_ref())
     };
     checks.add("commit", "commit", [outcome]);
     Some(budget)
@@ -104,7 +105,7 @@ fn charge(budget: &CommitBudget) -> String {
     format!("{} of the {} commit limit is taken.", Size(budget.committed_bytes), Size(budget.limit_bytes))
 }
 
-fn commit_room(budget: &CommitBudget, free_on_gpus: u64) -> Outcome {
+fn commit_room(budget: &CommitBudget, free_on_gpus: u64, system_volume: Option<&Disk>) -> Outcome {
     let allocatable = Size(budget.allocatable_bytes);
     let room = format!("{} About {allocatable} of GPU memory can be allocated before it runs out", charge(budget));
     let Some(needed) = budget.pagefile_to_fill_bytes else { return Status::Note.because(format!("{room}.")) };
@@ -117,10 +118,14 @@ fn commit_room(budget: &CommitBudget, free_on_gpus: u64) -> Outcome {
         message += &format!(" If the pagefile grows in time, that becomes about {}.", Size(allocatable.0 + growth));
     }
     let status = if allocatable.0 + growth == 0 { Status::Problem } else { Status::Warning };
+    let too_small = system_volume.filter(|volume| volume.free_bytes < needed.saturating_sub(budget.pagefile_bytes));
+    let space =
+        too_small.map(|volume| format!(" The system drive has only {} free, so use another.", Size(volume.free_bytes)));
     status.because(message).fix(format!(
         "To fill them, set the pagefile's initial size to {} MB ({}) under System Properties, Advanced, Performance, \
-         Virtual memory. More RAM or Linux also helps.",
+         Virtual memory.{} More RAM or Linux also helps.",
         needed / MIB,
-        Size(needed)
+        Size(needed),
+        space.unwrap_or_default()
     ))
 }

@@ -15,7 +15,7 @@ use std::{env, thread};
 
 use anyhow::{Result, bail};
 use ratatui::crossterm::event::{self, Event as TerminalEvent, KeyEvent};
-use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGSTOP, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2};
+use signal_hook::consts::{SIGALRM, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2, SIGXCPU};
 use signal_hook::iterator::Signals;
 use signal_hook::low_level;
 use vramscope_analysis::live::explain::Explanation;
@@ -55,7 +55,8 @@ impl Args {
             bail!("top needs a terminal; `vramscope ps` prints the same figures once");
         }
         let (events, news) = mpsc::sync_channel(64);
-        let mut signals = Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGTSTP, SIGCONT])?;
+        let mut signals =
+            Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU, SIGTSTP, SIGCONT])?;
         spawn(&events, move |events| signals.forever().try_for_each(|signal| Ok(events.send(Event::Signal(signal))?)))?;
         spawn(&events, move |events| sample(events, self.interval))?;
         let mut screen = Screen::enter()?;
@@ -104,9 +105,7 @@ fn watch(
             Event::Resize => {}
             Event::Explained(pid, explained) => state.explained(pid, explained),
             Event::Signal(SIGTSTP) => {
-                screen.leave();
-                low_level::raise(SIGSTOP)?;
-                screen.restart()?;
+                screen.suspend()?;
                 due = Instant::now() + state.interval + PATIENCE;
             }
             Event::Signal(SIGCONT) => screen.restart()?,

@@ -1,8 +1,8 @@
 //! Takes over the terminal, and always gives it back.
 
 use std::io::{self, BufWriter, Stdout};
-use std::mem::ManuallyDrop;
-use std::panic;
+use std::mem::{self, ManuallyDrop};
+use std::{panic, ptr};
 
 use ratatui::backend::CrosstermBackend;
 use ratatui::crossterm::terminal::{self, Clear, ClearType, EnterAlternateScreen, LeaveAlternateScreen};
@@ -42,8 +42,17 @@ impl Screen {
         self.terminal.draw(paint).map(drop)
     }
 
-    pub fn leave(&mut self) {
+    /// Stops until the shell continues the job. Unlike SIGSTOP, SIGTSTP does nothing where there is no such shell.
+    pub fn suspend(&mut self) -> io::Result<()> {
         restore();
+        // SAFETY: all zeros is the default action, and the handler that was there is put back unchanged.
+        unsafe {
+            let (default, mut handler): (libc::sigaction, libc::sigaction) = mem::zeroed();
+            libc::sigaction(libc::SIGTSTP, &default, &mut handler);
+            libc::raise(libc::SIGTSTP);
+            libc::sigaction(libc::SIGTSTP, &handler, ptr::null_mut());
+        }
+        self.restart()
     }
 }
 

@@ -1,4 +1,4 @@
-//! The timeline in Chrome's trace event format, which Perfetto and chrome://tracing open.
+//! The timeline in Chrome's trace event format, which Perfetto opens.
 
 use serde_json::{Map, Value, json};
 use vramscope_analysis::size::Size;
@@ -56,7 +56,7 @@ fn counters(name: &str, chart: &Chart, end_ms: u64) -> Vec<Value> {
     let events = chart.at_ms.iter().copied().enumerate().chain(closing).flat_map(|(point, at_ms)| {
         let parts = Map::from_iter(chart.layers.iter().map(|layer| (layer.label.into(), layer.bytes[point].into())));
         let counter = |name: String, args: Value| json!({"ph": "C", "name": name, "pid": JOB_PID, "ts": micros(at_ms), "args": args});
-        [counter(name.into(), json!({"bytes": chart.total_bytes[point]})), counter(format!("{name} by part"), parts.into())]
+        [counter(name.into(), json!({"bytes": chart.total_bytes[point]})), counter(format!("{name}:"), parts.into())]
     });
     events.collect()
 }

@@ -55,7 +55,7 @@ fn perfetto_gets_counters_that_reach_the_peak_and_the_failure_at_its_time() {
     let named = |name: &str| Vec::from_iter(events.iter().filter(|event| event["name"] == name));
     let sum =
         |event: &Value| event["args"].as_object().unwrap().values().map(|bytes| bytes.as_u64().unwrap()).sum::<u64>();
-    let (totals, parts) = (named("GPU 1"), named("GPU 1 by part"));
+    let (totals, parts) = (named("GPU 1"), named("GPU 1:"));
     let top = totals.iter().max_by_key(|event| sum(event)).unwrap();
     assert_eq!((&top["ph"], &top["ts"], sum(top)), (&json!("C"), &json!(6_000_000), 42_518 * MIB));
     assert!(totals.iter().map(|event| sum(event)).eq(parts.iter().map(|event| sum(event))));

@@ -108,7 +108,7 @@ class Flame {
   }
 
   describe(block) {
-    const hint = "Callers are above what they call, and your own lines are the strong colour. Choose a block to zoom in.";
+    const hint = "Callers are above what they call. The strong colour marks the table's lines. Click a block to zoom in.";
     if (!block) return byId("flame-detail").replaceChildren(hint);
     const folded = block.folded ? ` and ${counted(block.folded, "frame")} under it` : "";
     const path = block.frame === null ? "" : ` · ${data.frames[block.frame].path}`;

@@ -11,7 +11,7 @@ function clock(ms, stepMs) {
   const whole = Math.floor(ms / 1000);
   const two = (count) => String(count % 60).padStart(2, "0");
   const fraction = digits ? `.${String(Math.floor(ms % 1000)).padStart(3, "0").slice(0, digits)}` : "";
-  return `${Math.floor(whole / 3600)}:${two(Math.floor(whole / 60))}:${two(whole)}${fraction}`;
+  return `+${Math.floor(whole / 3600)}:${two(Math.floor(whole / 60))}:${two(whole)}${fraction}`;
 }
 
 function timeStep(leastMs) {

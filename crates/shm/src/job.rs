@@ -110,7 +110,8 @@ impl Job {
     }
 
     pub fn claim_book(&self, owner: Identity) -> Option<usize> {
-        let index = self.shares.iter().take(self.book_count.get() as usize).position(|share| share.owner.claim(owner.0))?;
+        let index =
+            self.shares.iter().take(self.book_count.get() as usize).position(|share| share.owner.claim(owner.0))?;
         self.shares_used.raise(index as u64 + 1);
         Some(index)
     }

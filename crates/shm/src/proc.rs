@@ -51,7 +51,8 @@ mod tests {
     #[test]
     fn a_name_cannot_confuse_the_fields() {
         let stat = Stat::parse(b"42 (a) Z 1 \xff) S 7 42 42 0 -1 0 0 0 0 0 0 0 0 0 20 0 3 0 999 8192 1").unwrap();
-        let expected = Stat { identity: Identity(42 << 32 | 999), parent_pid: 7, has_ended: false, virtual_bytes: 8192 };
+        let expected =
+            Stat { identity: Identity(42 << 32 | 999), parent_pid: 7, has_ended: false, virtual_bytes: 8192 };
         assert_eq!(stat, expected);
         assert_eq!(field_bytes(b"VmPeak:\t   12 kB", "VmPeak"), Some(12 << 10));
         assert_eq!(field_bytes(b"Pss_Anon: 12 kB", "Pss"), None);

@@ -105,6 +105,7 @@ pub struct Account {
     pub peak_ms: Word,
     pub allocation_count: Word,
     pub import_count: Word,
+    pub has_had_context: Word,
     pub largest_stack_block: Word,
     pub grab_free_bytes: Word,
     pub grab_taken_bytes: Word,

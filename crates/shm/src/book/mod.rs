@@ -60,6 +60,8 @@ pub struct Failure {
     pub free_bytes: Word,
     pub requested_bytes: Word,
     pub tensor_bytes: Word,
+    /// PyTorch empties its cache before it gives up, and reports the new size only then.
+    pub tensor_cache_bytes: Word,
     pub job_bytes: Word,
     pub virtual_bytes: Word,
     pub recovered: Word,

@@ -38,8 +38,16 @@ impl PackedFrame {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Frame {
     /// `address` is a return address, as the module's own symbols count.
-    Native { path: String, modified: u64, address: u64 },
-    Python { function: String, file: String, line: u32 },
+    Native {
+        path: String,
+        modified: u64,
+        address: u64,
+    },
+    Python {
+        function: String,
+        file: String,
+        line: u32,
+    },
 }
 
 #[repr(C)]
@@ -68,7 +76,9 @@ impl Sites {
 
     fn store(&self, head: [u64; 3], frames: &[PackedFrame]) -> Option<Record> {
         let (record, room) = self.reserve(head.len() + frames.len())?;
-        room.iter().zip(head.into_iter().chain(frames.iter().map(|frame| frame.0))).for_each(|(word, value)| word.set(value));
+        room.iter()
+            .zip(head.into_iter().chain(frames.iter().map(|frame| frame.0)))
+            .for_each(|(word, value)| word.set(value));
         Some(record)
     }
 
@@ -90,7 +100,8 @@ impl Sites {
     }
 
     pub fn has_room(&self, frame_count: usize) -> bool {
-        (self.count.get() as usize) < MAX_SITES - SPARE_SITES && self.arena_used.get() as usize + frame_count + 3 <= ARENA_WORDS
+        (self.count.get() as usize) < MAX_SITES - SPARE_SITES
+            && self.arena_used.get() as usize + frame_count + 3 <= ARENA_WORDS
     }
 
     pub fn store_stack(&self, call: Record, frames: &[PackedFrame]) -> Option<Record> {

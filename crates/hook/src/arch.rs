@@ -1,0 +1,74 @@
+//! All that depends on the processor.
+
+use std::arch::asm;
+
+#[cfg(target_arch = "aarch64")]
+pub use framehop::aarch64::UnwindRegsAarch64 as UnwindRegisters;
+#[cfg(target_arch = "x86_64")]
+pub use framehop::x86_64::UnwindRegsX86_64 as UnwindRegisters;
+
+/// The oldest symbol version in glibc, which every release still has `dlsym` under.
+pub const GLIBC_BASE: &std::ffi::CStr = if cfg!(target_arch = "x86_64") { c"GLIBC_2.2.5" } else { c"GLIBC_2.17" };
+
+/// Enough to unwind from a frame later, as long as that frame has not returned.
+#[derive(Clone, Copy)]
+pub struct Registers {
+    pub pc: u64,
+    pub sp: u64,
+    fp: u64,
+}
+
+impl Registers {
+    #[inline(always)]
+    pub fn here() -> Self {
+        let (pc, sp, fp);
+        // SAFETY: it only reads registers.
+        unsafe {
+            #[cfg(target_arch = "x86_64")]
+            asm!("mov rdx, rbp", "mov rcx, rsp", "lea rax, [rip]", out("rax") pc, out("rcx") sp, out("rdx") fp,
+                options(nomem, preserves_flags));
+            #[cfg(target_arch = "aarch64")]
+            asm!("mov {2}, x29", "mov {1}, sp", "adr {0}, .", out(reg) pc, out(reg) sp, out(reg) fp,
+                options(nomem, preserves_flags));
+        }
+        Self { pc, sp, fp }
+    }
+
+    pub fn for_unwinding(self) -> UnwindRegisters {
+        UnwindRegisters::new(self.pc, self.sp, self.fp)
+    }
+}
+
+/// Exports `$name` as a function that calls `$choose` with its first two arguments, and then jumps to the address
+/// that it returns. The target sees the original caller, which `dlsym` needs, and every argument, variadic ones too.
+#[cfg(not(test))]
+macro_rules! export_trampoline {
+    ($name:ident => $choose:path) => {
+        #[unsafe(naked)]
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name() {
+            #[cfg(target_arch = "x86_64")]
+            std::arch::naked_asm!(
+                "push rdi", "push rsi", "push rdx", "push rcx", "push r8", "push r9", "push rax",
+                "call {}",
+                "mov r11, rax",
+                "pop rax", "pop r9", "pop r8", "pop rcx", "pop rdx", "pop rsi", "pop rdi",
+                "jmp r11",
+                sym $choose,
+            );
+            #[cfg(target_arch = "aarch64")]
+            std::arch::naked_asm!(
+                "stp x29, x30, [sp, -80]!",
+                "stp x0, x1, [sp, 16]", "stp x2, x3, [sp, 32]", "stp x4, x5, [sp, 48]", "stp x6, x7, [sp, 64]",
+                "bl {}",
+                "mov x16, x0",
+                "ldp x0, x1, [sp, 16]", "ldp x2, x3, [sp, 32]", "ldp x4, x5, [sp, 48]", "ldp x6, x7, [sp, 64]",
+                "ldp x29, x30, [sp], 80",
+                "br x16",
+                sym $choose,
+            );
+        }
+    };
+}
+#[cfg(not(test))]
+pub(crate) use export_trampoline;

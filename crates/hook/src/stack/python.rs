@@ -1,0 +1,197 @@
+//! Reads the calling thread's frames in CPython 3.10 to 3.14.
+//!
+//! They cannot change while the thread is in the hook, so no GIL is needed as long as nothing is written, allocated or
+//! counted. Taking it could deadlock with PyTorch's allocator lock.
+
+use std::ffi::{CStr, c_char, c_int};
+use std::mem::transmute;
+use std::sync::OnceLock;
+
+use super::{MAX_PYTHON_FRAMES, mix};
+use crate::linker;
+
+/// Byte offsets in a 64-bit build with the GIL.
+struct Layout {
+    /// From the thread state to its innermost frame, through one pointer or two.
+    current_frame: (usize, Option<usize>),
+    previous: usize,
+    code: usize,
+    instruction: usize,
+    /// Frames with an owner from 3 up stand for calls from C.
+    owner: Option<usize>,
+    /// Where a code object's instructions start. In 3.10 a frame has an index instead of a pointer.
+    bytecode: Option<usize>,
+    file: usize,
+    name: usize,
+    /// The header of a compact ASCII string. Other compact strings have 16 or 24 bytes more.
+    string_headers: (usize, usize),
+}
+
+fn layout(minor: u32) -> Option<Layout> {
+    let recent = Layout {
+        current_frame: (72, None),
+        previous: 8,
+        code: 0,
+        instruction: 56,
+        owner: Some(70),
+        bytecode: Some(200),
+        file: 112,
+        name: 128,
+        string_headers: (40, 56),
+    };
+    let older = Layout { code: 32, owner: None, string_headers: (48, 72), ..recent };
+    Some(match minor {
+        10 => Layout {
+            current_frame: (24, None),
+            previous: 24,
+            instruction: 96,
+            bytecode: None,
+            file: 104,
+            name: 112,
+            ..older
+        },
+        11 => Layout { current_frame: (56, Some(8)), previous: 48, bytecode: Some(184), ..older },
+        12 => Layout { current_frame: (56, Some(0)), bytecode: Some(192), ..recent },
+        13 => recent,
+        14 => Layout { owner: Some(74), bytecode: Some(208), ..recent },
+        _ => return None,
+    })
+}
+
+struct Interpreter {
+    layout: Layout,
+    is_initialized: unsafe extern "C" fn() -> c_int,
+    thread_state: unsafe extern "C" fn() -> usize,
+    line_at: unsafe extern "C" fn(usize, c_int) -> c_int,
+    code_type: usize,
+}
+
+/// The error is the version of an interpreter that cannot be read.
+static INTERPRETER: OnceLock<Result<Interpreter, String>> = OnceLock::new();
+
+/// Looks for an interpreter in the process, unless one was found before.
+pub fn find_interpreter() {
+    if INTERPRETER.get().is_some() {
+        return;
+    }
+    let Some(get_version) = linker::first_symbol(c"Py_GetVersion") else { return };
+    // SAFETY: it may be called at any time, and returns a static C string.
+    let version = unsafe { CStr::from_ptr(transmute::<usize, unsafe extern "C" fn() -> *const c_char>(get_version)()) };
+    let version = version.to_string_lossy();
+    let is_other_build = version.contains("free-threading") || linker::first_symbol(c"_Py_RefTotal").is_some();
+    let minor = version.strip_prefix("3.").and_then(|rest| rest.split('.').next()?.parse().ok());
+    // SAFETY: these are the signatures in CPython's headers.
+    let interpreter = minor.filter(|_| !is_other_build).and_then(|minor| unsafe {
+        Some(Interpreter {
+            layout: layout(minor)?,
+            is_initialized: transmute::<usize, unsafe extern "C" fn() -> c_int>(linker::first_symbol(
+                c"Py_IsInitialized",
+            )?),
+            thread_state: transmute::<usize, unsafe extern "C" fn() -> usize>(linker::first_symbol(
+                c"PyGILState_GetThisThreadState",
+            )?),
+            line_at: transmute::<usize, unsafe extern "C" fn(usize, c_int) -> c_int>(linker::first_symbol(
+                c"PyCode_Addr2Line",
+            )?),
+            code_type: linker::first_symbol(c"PyCode_Type")?,
+        })
+    });
+    let number = version.split(' ').next().unwrap_or_default();
+    let _ = INTERPRETER.set(interpreter.ok_or_else(|| number.into()));
+}
+
+#[inline]
+fn interpreter() -> Option<&'static Interpreter> {
+    INTERPRETER.get()?.as_ref().ok()
+}
+
+pub fn unknown_python() -> Option<&'static str> {
+    INTERPRETER.get()?.as_ref().err().map(String::as_str)
+}
+
+/// An address in the module that holds the interpreter.
+pub fn interpreter_address() -> Option<u64> {
+    interpreter().map(|python| python.code_type as u64)
+}
+
+/// # Safety
+/// The object must be alive, with a `T` at that offset.
+#[inline]
+unsafe fn field<T>(object: usize, offset: usize) -> T {
+    // SAFETY: by the caller's promise.
+    unsafe { ((object + offset) as *const T).read() }
+}
+
+/// Valid until the hook returns to the program.
+pub struct Frame {
+    code: usize,
+    byte_offset: c_int,
+}
+
+/// Collects the frames, innermost first, and returns their hash.
+#[inline]
+pub fn walk(frames: &mut Vec<Frame>) -> u64 {
+    frames.clear();
+    let Some(python) = interpreter() else { return 0 };
+    let (layout, mut hash) = (&python.layout, 0);
+    // SAFETY: this thread's state, frames and their code stay alive and unchanged while it is here, unless the
+    // interpreter is shutting down, and the layout is that of its version.
+    unsafe {
+        let state = if (python.is_initialized)() == 0 { 0 } else { (python.thread_state)() };
+        let follow = |object: usize, offset| if object == 0 { 0 } else { field::<usize>(object, offset) };
+        let mut frame = follow(state, layout.current_frame.0);
+        frame = layout.current_frame.1.map_or(frame, |offset| follow(frame, offset));
+        while frame != 0 && frames.len() < MAX_PYTHON_FRAMES {
+            // From 3.14 the low bits are a tag.
+            let code = field::<usize>(frame, layout.code) & !3;
+            if layout.owner.is_none_or(|owner| field::<u8>(frame, owner) < 3) && follow(code, 8) == python.code_type {
+                let byte_offset = match layout.bytecode {
+                    Some(start) => field::<usize>(frame, layout.instruction).wrapping_sub(code + start) as c_int,
+                    None => 2 * field::<c_int>(frame, layout.instruction),
+                };
+                // The names tell a code object from an earlier one at the same address.
+                let names = field::<u64>(code, layout.file) ^ field::<u64>(code, layout.name).rotate_left(21);
+                hash = mix(hash, (code as u64).rotate_left(42) ^ names.wrapping_add((byte_offset as u64) << 48));
+                frames.push(Frame { code, byte_offset });
+            }
+            frame = field(frame, layout.previous);
+        }
+    }
+    hash
+}
+
+impl Frame {
+    /// The function, file and line.
+    pub fn describe(&self) -> Option<(String, String, u32)> {
+        let python = interpreter()?;
+        let layout = &python.layout;
+        // SAFETY: the code object is alive, and finding a line only reads it.
+        unsafe {
+            let line = (python.line_at)(self.code, self.byte_offset);
+            Some((
+                text(field(self.code, layout.name), layout)?,
+                text(field(self.code, layout.file), layout)?,
+                line.max(0) as u32,
+            ))
+        }
+    }
+}
+
+/// # Safety
+/// `string` must be a live `str`.
+unsafe fn text(string: usize, layout: &Layout) -> Option<String> {
+    // SAFETY: a compact string has `len` characters of its kind's width after its header.
+    unsafe {
+        let (len, state) = (field::<usize>(string, 16), field::<u32>(string, 32));
+        let (width, is_compact, is_ascii) = ((state >> 2 & 7) as usize, state & 0x20 != 0, state & 0x40 != 0);
+        let data = string + if is_ascii { layout.string_headers.0 } else { layout.string_headers.1 };
+        let character = |index: usize| match width {
+            1 => field::<u8>(data, index).into(),
+            2 => field::<u16>(data, 2 * index).into(),
+            _ => field::<u32>(data, 4 * index),
+        };
+        let characters =
+            (0..len.min(1024)).map(|index| char::from_u32(character(index)).unwrap_or(char::REPLACEMENT_CHARACTER));
+        is_compact.then(|| characters.collect())
+    }
+}

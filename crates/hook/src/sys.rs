@@ -1,0 +1,156 @@
+//! System calls for the hook's own use. They are made directly, so that they allocate nothing, are not cancellation
+//! points, and pass by other preloaded libraries.
+
+use std::ffi::{CStr, c_int, c_long};
+use std::io::Write;
+use std::ops::ControlFlow;
+
+pub fn errno() -> c_int {
+    // SAFETY: libc gives each thread a valid errno.
+    unsafe { *libc::__errno_location() }
+}
+
+pub fn set_errno(value: c_int) {
+    // SAFETY: as in `errno`.
+    unsafe { *libc::__errno_location() = value }
+}
+
+#[inline]
+pub fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
+    let saved = errno();
+    let result = work();
+    set_errno(saved);
+    result
+}
+
+pub fn monotonic_ms() -> u64 {
+    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `now` is valid for writing.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut now) };
+    now.tv_sec as u64 * 1000 + now.tv_nsec as u64 / 1_000_000
+}
+
+#[inline]
+pub fn thread_id() -> usize {
+    // SAFETY: it has no preconditions.
+    unsafe { libc::pthread_self() as usize }
+}
+
+pub fn thread_name() -> String {
+    let mut name = [0_u8; 16];
+    // SAFETY: the kernel writes at most 16 bytes.
+    let id = unsafe {
+        libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr());
+        libc::syscall(libc::SYS_gettid)
+    };
+    format!("{} ({id})", CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy())
+}
+
+pub fn page_size() -> usize {
+    // SAFETY: it has no preconditions.
+    unsafe { libc::getauxval(libc::AT_PAGESZ) as usize }
+}
+
+pub fn address_limit() -> Option<u64> {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+    // SAFETY: `limit` is valid for writing.
+    unsafe { libc::getrlimit(libc::RLIMIT_AS, &mut limit) };
+    Some(limit.rlim_cur).filter(|&bytes| bytes != libc::RLIM_INFINITY)
+}
+
+/// # Safety
+/// With `MAP_FIXED`, nothing may rely on what is mapped there.
+pub unsafe fn map(
+    address: usize,
+    len: usize,
+    protection: c_int,
+    flags: c_int,
+    fd: c_int,
+    offset: u64,
+) -> Option<usize> {
+    let [protection, flags, fd] = [protection, flags, fd].map(c_long::from);
+    // SAFETY: by the caller's promise.
+    let mapped = unsafe { libc::syscall(libc::SYS_mmap, address, len, protection, flags, fd, offset) };
+    (mapped != -1).then_some(mapped as usize)
+}
+
+/// # Safety
+/// Nothing may rely on what is mapped there.
+pub unsafe fn unmap(address: usize, len: usize) -> bool {
+    // SAFETY: by the caller's promise.
+    unsafe { libc::syscall(libc::SYS_munmap, address, len) == 0 }
+}
+
+pub fn read_link<'a>(path: &CStr, buffer: &'a mut [u8]) -> Option<&'a [u8]> {
+    // SAFETY: the kernel writes within `buffer`.
+    let len = unsafe { libc::readlink(path.as_ptr(), buffer.as_mut_ptr().cast(), buffer.len()) };
+    buffer.get(..usize::try_from(len).ok()?)
+}
+
+pub struct File(pub c_int);
+
+impl File {
+    pub fn open(path: &CStr, access: c_int) -> Option<Self> {
+        let flags = c_long::from(access | libc::O_CLOEXEC);
+        // SAFETY: `path` is a C string.
+        let fd = unsafe { libc::syscall(libc::SYS_openat, c_long::from(libc::AT_FDCWD), path.as_ptr(), flags) };
+        (fd >= 0).then(|| Self(fd as c_int))
+    }
+
+    pub fn read<'a>(&self, buffer: &'a mut [u8]) -> Option<&'a [u8]> {
+        // SAFETY: the kernel writes within `buffer`.
+        let len = unsafe { libc::syscall(libc::SYS_read, c_long::from(self.0), buffer.as_mut_ptr(), buffer.len()) };
+        buffer.get(..usize::try_from(len).ok()?)
+    }
+}
+
+impl Drop for File {
+    fn drop(&mut self) {
+        // SAFETY: the descriptor is ours.
+        unsafe { libc::syscall(libc::SYS_close, c_long::from(self.0)) };
+    }
+}
+
+pub fn read_start<'a>(path: &CStr, buffer: &'a mut [u8]) -> Option<&'a [u8]> {
+    File::open(path, libc::O_RDONLY)?.read(buffer)
+}
+
+pub fn read_stat(pid: u32, buffer: &mut [u8]) -> Option<&[u8]> {
+    let mut path = [0; 32];
+    write!(&mut path[..], "/proc/{pid}/stat").ok()?;
+    read_start(CStr::from_bytes_until_nul(&path).ok()?, buffer)
+}
+
+/// Shows `visit` the first 64 bytes of each line, until it breaks. `None` if the file could not be read that far.
+pub fn scan_lines(path: &CStr, mut visit: impl FnMut(&[u8]) -> ControlFlow<()>) -> Option<()> {
+    let file = File::open(path, libc::O_RDONLY)?;
+    let (mut buffer, mut line, mut len) = ([0; 2048], [0; 64], 0);
+    loop {
+        let chunk = file.read(&mut buffer)?;
+        if chunk.is_empty() {
+            return Some(());
+        }
+        for &byte in chunk {
+            if byte == b'\n' {
+                if visit(&line[..std::mem::take(&mut len)]).is_break() {
+                    return Some(());
+                }
+            } else if len < line.len() {
+                line[len] = byte;
+                len += 1;
+            }
+        }
+    }
+}
+
+/// Reads fields in kB from a file like `/proc/self/status`.
+pub fn read_fields<const N: usize>(path: &CStr, names: [&str; N]) -> [Option<u64>; N] {
+    let mut values = [None; N];
+    scan_lines(path, |line| {
+        for (value, name) in values.iter_mut().zip(names) {
+            *value = value.or_else(|| vramscope_shm::proc::field_bytes(line, name));
+        }
+        if values.contains(&None) { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    });
+    values
+}

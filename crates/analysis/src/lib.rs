@@ -4,6 +4,7 @@ pub mod cluster;
 pub mod diff;
 pub mod live;
 pub mod maps;
+pub mod need;
 pub mod plan;
 pub mod size;
 pub mod summary;

@@ -1,8 +1,16 @@
 //! The `vramscope` command.
 
+mod args;
+mod demo;
 mod live;
+#[cfg(target_os = "linux")]
+mod need;
 mod output;
 mod plan;
+#[cfg(target_os = "linux")]
+mod recording;
+#[cfg(target_os = "linux")]
+mod run;
 mod saved;
 
 use std::process::ExitCode;
@@ -21,15 +29,27 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    #[command(flatten)]
-    Live(live::Command),
+    Run(args::Run),
     #[command(flatten)]
     Saved(saved::Command),
+    #[command(flatten)]
+    Live(live::Command),
     Plan(plan::Args),
+    Need(args::Need),
+    Demo(args::Demo),
 }
 
 fn main() -> ExitCode {
+    #[cfg(target_os = "linux")]
+    recording::serve_if_witness();
     let outcome = match Cli::parse().command {
+        #[cfg(target_os = "linux")]
+        Command::Run(args) => run::execute(args),
+        #[cfg(target_os = "linux")]
+        Command::Need(args) => need::execute(args),
+        #[cfg(not(target_os = "linux"))]
+        Command::Run(_) | Command::Need(_) => Err(anyhow::anyhow!("this command works only on Linux")),
+        Command::Demo(args) => demo::execute(args),
         Command::Live(command) => command.execute(),
         Command::Saved(command) => command.execute(),
         Command::Plan(args) => args.execute(),

@@ -4,6 +4,7 @@ pub mod cluster;
 pub mod diff;
 pub mod html;
 pub mod live;
+pub mod need;
 pub mod perfetto;
 pub mod plan;
 pub mod summary;

@@ -1,7 +1,7 @@
 //! The one-screen summary of a job.
 
-use vramscope_analysis::size::{Size, grouped};
-use vramscope_analysis::summary::{Device, Finding, Holder, NoteKind, Part, Process, ProcessDevice, Summary};
+use vramscope_analysis::size::{GIB, MIB, Size, grouped};
+use vramscope_analysis::summary::{Device, Finding, Holder, NoteKind, Part, Process, ProcessDevice, Request, Summary};
 
 use crate::terminal::{WIDTH, paragraph, printable};
 
@@ -31,6 +31,7 @@ pub fn text(summary: &Summary, detail: Detail) -> String {
     }
     out += &host(summary, detail);
     out += &findings(&summary.findings, detail);
+    out.extend(summary.request.map(|request| format!("\n{}", paragraph("Request: ", &request_text(&request)))));
     for note in &summary.notes {
         let lead = if note.kind == NoteKind::Incomplete { "Incomplete: " } else { "Note: " };
         out += &format!("\n{}", paragraph(lead, &note.message));
@@ -46,6 +47,18 @@ pub fn headline(summary: &Summary) -> String {
         _ => "was still running".into(),
     };
     format!("{} {ending} after {}", shortened(&summary.command.join(" "), 50), duration(summary.duration_ms))
+}
+
+/// What to ask a scheduler for, in the forms that it takes.
+pub fn request_text(request: &Request) -> String {
+    let parts = [
+        Some(format!("a GPU with {}", Size(request.gpu_bytes))),
+        request.ram_bytes.map(|bytes| format!("--mem={}M", bytes / MIB)),
+        request.virtual_bytes.map(|bytes| format!("a virtual limit of {}G", bytes / GIB)),
+    ];
+    let basis =
+        if request.is_lower_bound { "at least, as the job was not seen to succeed" } else { "the peaks plus 10%" };
+    format!("{} ({basis})", parts.into_iter().flatten().collect::<Vec<_>>().join(", "))
 }
 
 pub fn duration(ms: u64) -> String {
@@ -73,7 +86,7 @@ fn row(label: &str, bytes: u64, remark: &str) -> String {
 }
 
 fn gpu(summary: &Summary, device: &Device, detail: Detail) -> String {
-    let title = format!("GPU {}  {}", device.index, printable(device.name.as_deref().unwrap_or(&device.uuid)));
+    let title = format!("GPU {}  {}", device.number, printable(device.name.as_deref().unwrap_or(&device.uuid)));
     let bound = if device.exact { "" } else { "at least " };
     let capacity = match (summary.options.limit_bytes, device.total_bytes) {
         (Some(limit), total) if total.is_none_or(|total| limit < total) => format!(" of a {} limit", Size(limit)),

@@ -194,3 +194,8 @@ impl Slot {
         words.into_iter().for_each(|word| word.set(0));
     }
 }
+
+/// Reads a UUID as NVML writes it.
+pub fn parse_uuid(text: &str) -> Option<u128> {
+    u128::from_str_radix(&text.split_once('-')?.1.replace('-', ""), 16).ok()
+}

@@ -76,6 +76,8 @@ pub enum Gap {
 #[serde(default)]
 pub struct Gpu {
     pub uuid: String,
+    /// Its index in nvidia-smi.
+    pub number: Option<u32>,
     pub name: Option<String>,
     /// What CUDA can use of the real card.
     pub total_bytes: Option<u64>,
@@ -163,8 +165,7 @@ pub struct Usage {
     pub import_count: u64,
     pub peak_tensor_bytes: Option<u64>,
     pub peak_spilled_bytes: u64,
-    /// The stack size per thread that the driver reported for the largest kernel-stack block.
-    pub stack_bytes_per_thread: Option<u64>,
+    pub largest_stack_block_bytes: Option<u64>,
     /// The largest share of free memory that was taken straight after asking how much was free.
     pub grab: Option<Grab>,
     pub nvml: Option<NvmlCheck>,

@@ -5,6 +5,7 @@ mod frames;
 mod holders;
 mod ledger;
 mod notes;
+mod request;
 
 use std::collections::BTreeMap;
 
@@ -16,6 +17,7 @@ pub use frames::Frame;
 pub use holders::{Holder, LibraryTotal};
 pub use ledger::{Ledger, Part};
 pub use notes::{Note, NoteKind};
+pub use request::Request;
 
 /// Raised only when a JSON field changes its meaning or goes.
 pub const SCHEMA: u32 = 1;
@@ -39,13 +41,17 @@ pub struct Summary {
     pub processes: Vec<Process>,
     pub findings: Vec<Finding>,
     pub notes: Vec<Note>,
+    /// What to ask a scheduler for next time. Absent if the job used no GPU.
+    pub request: Option<Request>,
 }
 
 /// The whole job on one GPU.
 #[derive(Clone, Debug, Serialize)]
 pub struct Device {
-    /// Its place among the job's GPUs, which are in nvidia-smi's order where that is known.
+    /// Its place in `Summary::devices`.
     pub index: usize,
+    /// What reports call it: its index in nvidia-smi or, without NVML, `index`.
+    pub number: u32,
     pub uuid: String,
     pub name: Option<String>,
     pub total_bytes: Option<u64>,
@@ -105,7 +111,6 @@ pub struct ProcessDevice {
     pub nvml_difference_bytes: Option<i64>,
     pub allocation_count: Option<u64>,
     pub at_peak: Ledger,
-    pub stack_bytes_per_thread: Option<u64>,
     pub peak_tensor_bytes: Option<u64>,
     /// How PyTorch's share of `allocations` was used at the peak.
     pub tensor_cache: Option<TensorCache>,
@@ -143,10 +148,12 @@ pub fn summarize(trace: &Trace) -> Summary {
         processes,
         findings: Vec::new(),
         notes: Vec::new(),
+        request: None,
     };
     summary.findings = findings::all(job, &lists, &summary);
     summary.notes = notes::all(job, &summary);
     summary.complete = !summary.notes.iter().any(|note| note.kind == NoteKind::Incomplete);
+    summary.request = request::for_next_time(&summary);
     summary
 }
 
@@ -165,6 +172,7 @@ fn device(job: &Job, index: usize) -> Device {
     }
     Device {
         index,
+        number: gpu.number.unwrap_or(index as u32),
         uuid: gpu.uuid.clone(),
         name: gpu.name.clone(),
         total_bytes: gpu.total_bytes,
@@ -227,7 +235,6 @@ fn process_device(job: &Job, lists: &holders::Lists, process: usize, usage: &tra
         nvml_difference_bytes: usage.nvml.map(|check| check.difference_bytes),
         allocation_count: (coverage != Coverage::Escaped).then_some(usage.allocation_count),
         at_peak,
-        stack_bytes_per_thread: usage.stack_bytes_per_thread,
         peak_tensor_bytes: usage.peak_tensor_bytes,
         tensor_cache: (counters.tensor_cache > 0).then(|| TensorCache {
             live_bytes: counters.tensors,

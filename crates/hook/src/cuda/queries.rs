@@ -41,8 +41,7 @@ fn nvml_figures(device: usize, total: u64, free: u64) -> Option<[u64; 4]> {
             95,
         );
     }
-    let digits = CStr::from_bytes_until_nul(&text).ok()?.to_str().ok()?.split_once('-')?.1.replace('-', "");
-    let gpu = job.gpu_index(u128::from_str_radix(&digits, 16).ok()?)?;
+    let gpu = job.gpu_index(vramscope_shm::parse_uuid(CStr::from_bytes_until_nul(&text).ok()?.to_str().ok()?)?)?;
     let (free, total) = limit::apparent_memory(job, gpu as u8, free, total);
     Some([total, 0, free, total - free])
 }

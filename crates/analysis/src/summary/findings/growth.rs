@@ -32,7 +32,8 @@ pub(super) fn findings(subject: Subject) -> Vec<Finding> {
             return None;
         }
         let place = subject.lists.holder(holder).place().unwrap_or_else(|| "an unknown line".into());
-        let memory = gpu.map_or("Pinned or managed memory".into(), |gpu| format!("Memory on GPU {gpu}"));
+        let memory =
+            gpu.map_or("Pinned or managed memory".into(), |gpu| format!("Memory on GPU {}", subject.gpu_number(gpu)));
         let seconds = growth.duration_ms as f64 / 1000.0;
         let rate = Size((growth.bytes as f64 * 60.0 / seconds) as u64);
         Some(subject.finding(

@@ -83,6 +83,10 @@ impl<'a> Subject<'a> {
         Finding { kind, cause: None, message, evidence, next_step, pid, device, out_of_memory: None }
     }
 
+    fn gpu_number(&self, gpu: usize) -> u32 {
+        self.summary.devices[gpu].number
+    }
+
     /// Shows why one kernel's stack size costs so much.
     fn stack_product(&self, gpu: usize, bytes: u64) -> Option<String> {
         let gpu = &self.job.gpus[gpu];

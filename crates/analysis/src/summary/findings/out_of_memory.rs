@@ -171,7 +171,9 @@ impl<'a> Case<'a> {
         let capacity = self.limit().or(self.card_bytes).unwrap_or(0);
         let is_allocation = failure.need == Need::Allocation;
         // The driver keeps a few MiB of every card for itself.
-        let others = self.held_by_others().filter(|&bytes| bytes >= 64 * MIB && bytes >= self.shortfall());
+        let others = self.held_by_others().filter(|&bytes| bytes >= self.shortfall().max(64 * MIB));
+        // A job that all but fills the card has only itself to blame, though a little more would have served.
+        let others = others.filter(|&bytes| bytes >= capacity / 10 || self.wanted >= Some(failure.job_bytes));
         if host.address_limit_bytes.is_some() && (failure.refuser == Refuser::AddressSpace || addresses_ran_low) {
             Cause::AddressSpaceLimit
         } else if failure.refuser == Refuser::RamGuard
@@ -316,7 +318,7 @@ impl<'a> Case<'a> {
         tensor_holders.truncate(HOLDERS_SHOWN);
         let (reason, next_step) = self.explain(cause);
         let amount = self.wanted.map(|bytes| format!(" to get {}", Size(bytes))).unwrap_or_default();
-        let place = failure.gpu.map(|gpu| format!(" on GPU {gpu}")).unwrap_or_default();
+        let place = failure.gpu.map(|gpu| format!(" on GPU {}", self.subject.gpu_number(gpu))).unwrap_or_default();
         let sequel = match outcome {
             Outcome::Fatal => "",
             Outcome::Unnoticed => ", so the kernel never ran, yet the program reported success",

@@ -26,7 +26,7 @@ fn stray_context(subject: Subject, usage: &ProcessDevice, recorded: &Usage) -> O
     Some(subject.finding(
         FindingKind::StrayContext,
         Some(usage.index),
-        format!("Process {pid} works on GPU {}, but holds {} on GPU {} for a context that it hardly uses.", main.index, Size(usage.peak_bytes), usage.index),
+        format!("Process {pid} works on GPU {}, but holds {} on GPU {} for a context that it hardly uses.", subject.gpu_number(main.index), Size(usage.peak_bytes), subject.gpu_number(usage.index)),
         vec![format!("made by {call}{place}, on thread {thread}")],
         "Select the process's GPU before that call, on that thread (torch.cuda.set_device, cudaSetDevice), or hide the others with CUDA_VISIBLE_DEVICES.",
     ))
@@ -55,18 +55,21 @@ fn takes_free_memory(subject: Subject, usage: &ProcessDevice, recorded: &Usage) 
     Some(subject.finding(
         FindingKind::TakesFreeMemory,
         Some(usage.index),
-        format!("The program seems to size itself to the card, so its peak on GPU {} is not its need.", usage.index),
+        format!(
+            "The program seems to size itself to the card, so its peak on GPU {} is not its need.",
+            subject.gpu_number(usage.index)
+        ),
         evidence,
         "Run `vramscope need -- COMMAND` to find the smallest GPU that it succeeds on.",
     ))
 }
 
-fn oversized_kernel_stacks(subject: Subject, usage: &ProcessDevice, _: &Usage) -> Option<Finding> {
+fn oversized_kernel_stacks(subject: Subject, usage: &ProcessDevice, recorded: &Usage) -> Option<Finding> {
     let stacks = usage.holders.iter().find(|holder| holder.part == Part::KernelStacks)?;
-    let per_thread = stacks.bytes.checked_div(subject.summary.devices[usage.index].resident_threads?)?;
-    // Several contexts can share a holder, so the driver's own figure has the last word.
-    if usage.stack_bytes_per_thread.unwrap_or(per_thread).min(per_thread) < 4096 || stacks.bytes < usage.peak_bytes / 10
-    {
+    // Several contexts can share a holder.
+    let block = recorded.largest_stack_block_bytes?.min(stacks.bytes);
+    let per_thread = block.checked_div(subject.summary.devices[usage.index].resident_threads?)?;
+    if per_thread < 4096 || stacks.bytes < usage.peak_bytes / 10 {
         return None;
     }
     let culprit = match &stacks.kernel {
@@ -74,11 +77,11 @@ fn oversized_kernel_stacks(subject: Subject, usage: &ProcessDevice, _: &Usage) -
         None => format!("A call to {}", stacks.call.as_deref().unwrap_or("the driver")),
     };
     let evidence =
-        [subject.stack_product(usage.index, stacks.bytes), stacks.place().map(|place| format!("called from {place}"))];
+        [subject.stack_product(usage.index, block), stacks.place().map(|place| format!("called from {place}"))];
     Some(subject.finding(
         FindingKind::OversizedKernelStacks,
         Some(usage.index),
-        format!("{culprit} made the driver reserve {} for stacks on GPU {}.", Size(stacks.bytes), usage.index),
+        format!("{culprit} made the driver reserve {} for stacks on GPU {}.", Size(stacks.bytes), subject.gpu_number(usage.index)),
         evidence.into_iter().flatten().collect(),
         "A smaller grid will not help. Shrink the kernel's local arrays (nvcc -Xptxas -v shows them), or set cudaLimitStackSize back once it has run.",
     ))
@@ -106,7 +109,8 @@ fn idle_cache(subject: Subject, usage: &ProcessDevice, _: &Usage) -> Option<Find
         ),
     };
     (bytes >= GIB && bytes >= usage.peak_bytes / 3).then(|| {
-        let message = format!("{} lay idle in {owner} at the peak on GPU {}.", Size(bytes), usage.index);
+        let message =
+            format!("{} lay idle in {owner} at the peak on GPU {}.", Size(bytes), subject.gpu_number(usage.index));
         let evidence =
             format!("{:.0}% of the {} peak", 100.0 * bytes as f64 / usage.peak_bytes as f64, Size(usage.peak_bytes));
         subject.finding(FindingKind::IdleCache, Some(usage.index), message, vec![evidence], next_step)

@@ -1,0 +1,67 @@
+//! The arguments of the commands that start a program. They are known on every system, though they run only on Linux.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use vramscope_analysis::size::{self, MIB};
+
+/// Run a program, and say where its memory went
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  vramscope run -- python train.py
+  vramscope run --limit 16GiB --spill -- ./solver input.dat")]
+pub struct Run {
+    /// Save the trace as this file, or in this folder [default: a new file here]
+    #[arg(short, long, value_name = "TRACE")]
+    pub output: Option<PathBuf>,
+    /// Also save the report as JSON
+    #[arg(long, value_name = "FILE")]
+    pub json: Option<PathBuf>,
+    /// Remove CUDA's empty address-space reservations, so that the program runs under `ulimit -v`
+    #[arg(long)]
+    pub slim: bool,
+    /// Make each GPU act as a card of this size
+    #[arg(long, value_name = "SIZE", value_parser = card_size)]
+    pub limit: Option<u64>,
+    /// Back with host RAM what does not fit the GPU or the limit
+    #[arg(long)]
+    pub spill: bool,
+    /// Exit 1 if the program succeeds but its peak on any GPU is above this size
+    #[arg(long, value_name = "SIZE", value_parser = card_size)]
+    pub fail_above: Option<u64>,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_hint = clap::ValueHint::CommandWithArguments)]
+    pub command: Vec<OsString>,
+}
+
+/// Find the smallest GPU that a command succeeds on, by running it several times
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  vramscope need -- python train.py --steps 20")]
+pub struct Need {
+    /// Print the answer as JSON
+    #[arg(long)]
+    pub json: bool,
+    /// Run the command with `run --slim`
+    #[arg(long)]
+    pub slim: bool,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_hint = clap::ValueHint::CommandWithArguments)]
+    pub command: Vec<OsString>,
+}
+
+/// Show a report: of a small workload on your GPU, or of a recorded one if you have none
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  vramscope demo")]
+pub struct Demo {
+    /// Be the workload
+    #[arg(long, hide = true)]
+    pub workload: bool,
+}
+
+/// A bare number is bytes, so `--limit 16` is a slip, and no card is that small.
+fn card_size(text: &str) -> Result<u64, String> {
+    match size::parse(text).map_err(|error| error.to_string())? {
+        bytes @ ..MIB => Err(format!("that is {bytes} bytes, and the least is 1 MiB; add a unit, as in 16GiB")),
+        bytes => Ok(bytes),
+    }
+}

@@ -76,7 +76,8 @@ done
 
 start
 echo hang=1 >>"$work/gpu0"
-expect shows 'the driver does not answer'
+expect shows 'The driver does not answer'
+expect hides 'No process is listed'
 press q
 expect has_ended "$top"
 expect is_restored

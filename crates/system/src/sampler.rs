@@ -14,10 +14,15 @@ const DEVICE_FOLDER: &str = "/dev";
 /// MIG instances come and go.
 const RELIST_AFTER: Duration = Duration::from_secs(10);
 
+/// What is still known when the driver stops answering: the host, and which GPUs the `last` reading had.
+pub fn unanswered(last: &Readings) -> Readings {
+    Readings { host: host::memory(), ..last.unanswered() }
+}
+
 /// One thorough look, which adds this process's cgroup and a search of all processes for open device files.
 pub fn read_once() -> Readings {
-    let mut readings = within(PATIENCE, || Sampler::default().read())
-        .unwrap_or_else(|| Readings { host: host::memory(), ..Readings::default().unanswered() });
+    let mut readings =
+        within(PATIENCE, || Sampler::default().read()).unwrap_or_else(|| unanswered(&Readings::default()));
     let openers = device_files::openers(Path::new(DEVICE_FOLDER));
     let mut reader = process::Reader::default();
     for (pid, files) in openers.files_by_pid {

@@ -2,7 +2,7 @@
 
 use vramscope_analysis::live::Percent;
 use vramscope_analysis::live::readings::{CgroupMemory, ContextKind, HostMemory, HostProcess};
-use vramscope_analysis::live::snapshot::{Device, Process, Share};
+use vramscope_analysis::live::snapshot::{Device, Process, Share, Snapshot};
 use vramscope_analysis::size::Size;
 
 use super::table::shortened;
@@ -65,6 +65,15 @@ pub fn listed_command(process: &Process, share: &Share) -> String {
         ContextKind::Mps => "[MPS] ",
     };
     format!("{mark}{}", if process.visible { command(&process.host) } else { "(not visible)".into() })
+}
+
+/// What stands in place of an empty list of processes.
+pub fn no_processes(snapshot: &Snapshot) -> &'static str {
+    if snapshot.devices.iter().all(|device| device.has_mig || device.process_count.is_some()) {
+        "No process is listed on any GPU."
+    } else {
+        "No process is known, but not every GPU gave its list."
+    }
 }
 
 pub fn ram(host: Option<HostMemory>, cgroup: Option<CgroupMemory>) -> String {

@@ -49,7 +49,7 @@ fn devices(snapshot: &Snapshot) -> String {
 fn processes(snapshot: &Snapshot) -> String {
     let has_unlisted = snapshot.devices.iter().any(|device| device.unlisted_bytes > Some(0));
     if snapshot.processes.is_empty() && !has_unlisted {
-        return "No process is listed on any GPU.\n".into();
+        return format!("{}\n", cells::no_processes(snapshot));
     }
     let figures = ["ON GPU", "RESIDENT", "PINNED", "VIRTUAL"].map(|heading| (heading, Right));
     let who = [("GPU", Left), ("PID", Right), ("USER", Left), ("JOB", Left)];

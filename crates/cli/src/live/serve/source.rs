@@ -7,8 +7,7 @@ use std::thread;
 use std::time::Duration;
 
 use vramscope_analysis::live::readings::Readings;
-use vramscope_system::host;
-use vramscope_system::sampler::Sampler;
+use vramscope_system::sampler::{self, Sampler};
 
 /// Half of Prometheus' default scrape timeout.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -43,9 +42,6 @@ impl Source {
     pub fn read(&self) -> Readings {
         let (reply, answer) = mpsc::channel();
         let fresh = self.requests.try_send(reply).ok().and_then(|()| answer.recv_timeout(PATIENCE).ok());
-        fresh.unwrap_or_else(|| Readings {
-            host: host::memory(),
-            ..self.last.lock().unwrap_or_else(PoisonError::into_inner).unanswered()
-        })
+        fresh.unwrap_or_else(|| sampler::unanswered(&self.last.lock().unwrap_or_else(PoisonError::into_inner)))
     }
 }

@@ -22,7 +22,7 @@ use vramscope_analysis::live::explain::Explanation;
 use vramscope_analysis::live::readings::Readings;
 use vramscope_analysis::live::snapshot::Snapshot;
 use vramscope_system::process;
-use vramscope_system::sampler::Sampler;
+use vramscope_system::sampler::{self, Sampler};
 
 use screen::Screen;
 use state::{Action, State};
@@ -83,7 +83,7 @@ fn watch(
     loop {
         screen.draw(|frame| view::draw(frame, &mut state))?;
         let event = match news.recv_timeout(due.saturating_duration_since(Instant::now())) {
-            Err(RecvTimeoutError::Timeout) => Event::Sample(Box::new(last.unanswered())),
+            Err(RecvTimeoutError::Timeout) => Event::Sample(Box::new(sampler::unanswered(&last))),
             event => event?,
         };
         match event {

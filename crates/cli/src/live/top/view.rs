@@ -103,7 +103,7 @@ fn overview(frame: &mut Frame, area: Rect, state: &State, snapshot: &Snapshot) {
     let [gpus, graphs, processes, notes] = Layout::vertical(heights).areas(area);
     draw_devices(frame, gpus, state, snapshot);
     draw_graphs(frame, graphs, state, graphed);
-    draw_processes(frame, processes, state);
+    draw_processes(frame, processes, state, snapshot);
     frame.render_widget(Paragraph::new(note.join("\n")).style(colour(state, Color::Yellow)), notes);
 }
 
@@ -168,15 +168,12 @@ fn draw_graphs(frame: &mut Frame, area: Rect, state: &State, device: &Device) {
     graph(right, format!("memory busy {now}, max* {highest}"), &history.busy_percent, Color::Cyan);
 }
 
-fn draw_processes(frame: &mut Frame, area: Rect, state: &State) {
+fn draw_processes(frame: &mut Frame, area: Rect, state: &State, snapshot: &Snapshot) {
     let rows = state.rows();
     if rows.is_empty() {
-        let text = if state.filter.is_empty() {
-            " No process is listed on any GPU."
-        } else {
-            " No process passes the filter."
-        };
-        return frame.render_widget(text, area);
+        let text =
+            if state.filter.is_empty() { cells::no_processes(snapshot) } else { "No process passes the filter." };
+        return frame.render_widget(format!(" {text}"), area);
     }
     let arrow = if state.descending { "▼" } else { "▲" };
     let sortable =

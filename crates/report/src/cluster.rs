@@ -5,7 +5,7 @@ use vramscope_analysis::size::{Size, grouped};
 
 use crate::live::table::Align::{Left, Right};
 use crate::live::table::{Table, shortened};
-use crate::summary::duration;
+use crate::summary::{duration, request_text};
 use crate::terminal::paragraph;
 
 const RANGES_SHOWN: usize = 20;
@@ -45,7 +45,7 @@ fn ranks(ranges: &[RankRange]) -> String {
     format!("{noun} {}{more}", Vec::from_iter(ranges.iter().take(RANGES_SHOWN).map(range)).join(", "))
 }
 
-/// The start of a UUID, which is enough to find the GPU in `nvidia-smi -L`.
+/// The start of a UUID. A number would not do: a scheduler can show each rank its own GPU as number 0.
 fn short_uuid(uuid: &str) -> String {
     uuid.chars().take("GPU-12345678".len()).collect()
 }
@@ -148,6 +148,10 @@ fn conclusions(job: &Job) -> String {
         let finding = &shared.finding;
         out += &line("Finding", &format!("{}, {}: {}", finding.kind.label(), ranks(&shared.ranks), finding.message));
         out += &line("", &format!("Next: {}", finding.next_step));
+    }
+    if let Some(request) = &job.request {
+        let node = if job.host_count < job.ranks.len() { "; --mem is for all the ranks on a node" } else { "" };
+        out += &line("Request", &format!("{}{node}", request_text(request)));
     }
     if job.rank_count.is_none() {
         out += &line("Note", "The launcher gave no number of ranks, so higher ones may be missing.");

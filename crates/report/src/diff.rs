@@ -57,7 +57,7 @@ fn label(text: String) -> Row {
 
 fn gpu(device: &Device) -> Vec<Row> {
     let name = device.new_name.as_ref().or(device.old_name.as_ref()).map_or("", String::as_str);
-    let mut rows = vec![row(&device.peak, &format!("GPU {}  {name}", device.index))];
+    let mut rows = vec![row(&device.peak, &format!("GPU {}  {name}", device.number.unwrap_or_default()))];
     let mut parts = Vec::from_iter(&device.at_peak);
     parts.sort_by_key(|(_, change)| std::cmp::Reverse((change.change_bytes.map(i64::unsigned_abs), change.new_bytes)));
     for (&part, change) in parts {

@@ -11,8 +11,8 @@ const JOB_PID: u32 = 1 << 30;
 pub fn json(summary: &Summary, timeline: &Timeline) -> String {
     let command = summary.command.join(" ");
     let mut events = vec![process_name(JOB_PID, &format!("Memory of {command}"))];
-    for (index, chart) in timeline.gpus.iter().enumerate() {
-        events.extend(counters(&format!("GPU {index}"), chart, timeline.end_ms));
+    for (device, chart) in summary.devices.iter().zip(&timeline.gpus) {
+        events.extend(counters(&format!("GPU {}", device.number), chart, timeline.end_ms));
     }
     events.extend(counters("Host", &timeline.host, timeline.end_ms));
     for (process, life) in summary.processes.iter().zip(&timeline.lives_ms) {
@@ -21,7 +21,7 @@ pub fn json(summary: &Summary, timeline: &Timeline) -> String {
         events.push(json!({"ph": "X", "name": process.command, "pid": process.pid, "tid": process.pid, "ts": start,
             "dur": length, "args": {"exit_code": process.exit_code}}));
         for usage in &process.devices {
-            let name = format!("Peak of {} on GPU {}", Size(usage.peak_bytes), usage.index);
+            let name = format!("Peak of {} on GPU {}", Size(usage.peak_bytes), summary.devices[usage.index].number);
             events.push(instant(&name, process.pid, usage.peak_ms, json!(usage.at_peak)));
         }
     }

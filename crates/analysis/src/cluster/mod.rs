@@ -3,12 +3,13 @@
 mod launches;
 mod outliers;
 mod rank;
+mod request;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde::Serialize;
 
-use crate::summary::SCHEMA;
+use crate::summary::{Request, SCHEMA};
 pub use outliers::{Outlier, Spread};
 pub use rank::{Rank, RankDevice, RankFinding};
 
@@ -54,6 +55,8 @@ pub struct Job {
     pub resident_peaks: Option<Spread>,
     pub shared_devices: Vec<SharedDevice>,
     pub findings: Vec<SharedFinding>,
+    /// Enough for every rank. `ram_bytes` is for all the ranks on one host.
+    pub request: Option<Request>,
     /// Another job here has the same ID, size and command and ran at the same time, so ranks may be in the wrong one.
     pub ambiguous: bool,
 }
@@ -144,6 +147,7 @@ fn job(mut ranks: Vec<Rank>, ambiguous: bool) -> Job {
         unfinished_ranks: those(Rank::is_unfinished),
         incomplete_ranks: those(|rank| !rank.complete && !rank.is_unfinished()),
         first_failure: first_failure(&ranks, started, missing_ranks.is_empty()),
+        request: request::for_all(&ranks, missing_ranks.is_empty()),
         missing_ranks,
         device_peaks: outliers::on_gpus(&ranks),
         resident_peaks: outliers::in_ram(&ranks),

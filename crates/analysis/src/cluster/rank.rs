@@ -3,7 +3,7 @@
 use serde::Serialize;
 use vramscope_trace::{self as trace, Placement, Trace};
 
-use crate::summary::{Cause, FindingKind, Ledger, Outcome, Summary, summarize};
+use crate::summary::{Cause, FindingKind, Ledger, Outcome, Request, Summary, summarize};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Rank {
@@ -26,12 +26,14 @@ pub struct Rank {
     pub peak_virtual_bytes: Option<u64>,
     /// The first of each kind, among those that need no stacks.
     pub findings: Vec<RankFinding>,
+    pub request: Option<Request>,
     #[serde(skip)]
     pub(super) pid: Option<u32>,
 }
 
 #[derive(Clone, Debug, Serialize)]
 pub struct RankDevice {
+    pub number: u32,
     pub uuid: String,
     pub name: Option<String>,
     pub total_bytes: Option<u64>,
@@ -55,6 +57,7 @@ impl Rank {
     pub fn new(trace: String, job: trace::Job) -> Self {
         let summary = summarize(&Trace { job, ..Trace::default() });
         let devices = summary.devices.iter().map(|device| RankDevice {
+            number: device.number,
             uuid: device.uuid.clone(),
             name: device.name.clone(),
             total_bytes: device.total_bytes,
@@ -74,6 +77,7 @@ impl Rank {
             peak_resident_bytes: summary.host.peak_resident_bytes,
             peak_virtual_bytes: summary.processes.iter().filter_map(|process| process.host.peak_virtual_bytes).max(),
             findings: findings(&summary),
+            request: summary.request,
             pid: summary.processes.first().map(|process| process.pid),
             placement: summary.placement,
             host_name: summary.host_name,

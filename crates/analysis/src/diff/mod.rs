@@ -47,6 +47,8 @@ pub struct Change {
 #[derive(Clone, Debug, Serialize)]
 pub struct Device {
     pub index: usize,
+    /// What the new run's report calls it, or else the old run's.
+    pub number: Option<u32>,
     pub old_name: Option<String>,
     pub new_name: Option<String>,
     pub peak: Change,
@@ -150,6 +152,7 @@ fn device(runs: [&Summary; 2], index: usize, names: Option<&Names>) -> Device {
     let peak = |side: usize| runs[side].devices.get(index).map(|device| device.peak_bytes).or(seen[side].then_some(0));
     Device {
         index,
+        number: runs.iter().rev().find_map(|run| run.devices.get(index)).map(|device| device.number),
         old_name,
         new_name,
         peak: Change::new([0, 1].map(peak)),

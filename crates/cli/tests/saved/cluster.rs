@@ -163,3 +163,20 @@ fn traces_with_no_rank_are_listed_and_not_compared() {
     assert_says(&text, "0.trace node0 GPU-00000000 518 MiB");
     assert_eq!(merged["jobs"], json!([]));
 }
+
+#[test]
+fn the_request_fits_the_largest_rank_and_the_fullest_node() {
+    let mut traces = ranks(6);
+    traces[5] = rank(5, 6, 9722);
+    let (text, merged) = merge(&traces);
+    let own = merged["jobs"][0]["ranks"][5]["request"].clone();
+    assert_eq!(own["ram_bytes"], 2272 * MIB);
+    assert_says(&text, "Request a GPU with 11.0 GiB, --mem=9088M, a virtual limit of 22G (the peaks plus 10%)");
+    assert_eq!(merge(&traces[1..]).1["jobs"][0]["request"]["is_lower_bound"], true);
+
+    traces[4].job.gpus[0].uuid = traces[5].job.gpus[0].uuid.clone();
+    assert_eq!(merge(&traces).1["jobs"][0]["request"]["gpu_bytes"], (11_264 + 1696) * MIB);
+
+    samples::run_out(&mut traces[0], 0, 1);
+    assert_eq!(merge(&traces).1["jobs"][0]["request"], Value::Null);
+}

@@ -64,3 +64,24 @@ fn perfetto_gets_counters_that_reach_the_peak_and_the_failure_at_its_time() {
     assert_eq!((&failure["pid"], &failure["ts"]), (&json!(4711), &json!(9_000_000)));
     assert_eq!(named("torchrun")[0]["dur"], 10_000_000);
 }
+
+#[test]
+fn every_format_calls_a_gpu_by_its_number_in_nvidia_smi() {
+    let mut trace = samples::training();
+    (trace.job.gpus[0].number, trace.job.gpus[1].number) = (Some(5), Some(7));
+    let folder = Folder::with(&[("t", &trace)]);
+    for line in ["report t --format html", "report t --format perfetto", "diff t t"] {
+        let text = folder.text(line);
+        assert_eq!(
+            ["GPU 0", "GPU 1", "GPU 5", "GPU 7"].map(|name| text.contains(name)),
+            [false, false, true, true],
+            "{line}"
+        );
+    }
+}
+
+#[test]
+fn the_page_says_what_to_request() {
+    let page = Folder::with(&[("t", &samples::job(&[]))]).text("report t --format html");
+    assert_says(&page, "a GPU with 576 MiB, --mem=2272M");
+}

@@ -90,7 +90,7 @@ impl<'a> Data<'a> {
             let data = ChartData {
                 capacity: ledger::capacity(summary, device).map(|(bytes, _)| bytes),
                 failures_ms: on_it.filter_map(|finding| finding.out_of_memory.as_ref()?.at_ms).collect(),
-                ..chart_data(format!("GPU {}", device.index), chart)
+                ..chart_data(format!("GPU {}", device.number), chart)
             };
             (device.index.to_string(), data)
         });
@@ -178,7 +178,7 @@ impl<'a> Frames<'a> {
                 tensors,
             ),
         ];
-        owner(&format!("GPU {}", usage.index), process, views)
+        owner(&format!("GPU {}", summary.devices[usage.index].number), process, views)
     }
 
     fn on_host(&mut self, process: &'a Process) -> Owner {

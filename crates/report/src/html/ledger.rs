@@ -32,7 +32,7 @@ pub(super) fn gpu(summary: &Summary, device: &Device) -> Markup {
         article.card {
             .heading {
                 h3 title=(printable(&device.uuid)) {
-                    "GPU " (device.index) " " span.quiet { (printable(device.name.as_ref().unwrap_or(&device.uuid))) }
+                    "GPU " (device.number) " " span.quiet { (printable(device.name.as_ref().unwrap_or(&device.uuid))) }
                 }
                 span {
                     "peak " @if !device.exact { "at least " } strong { (size(device.peak_bytes)) }

@@ -6,7 +6,7 @@ use vramscope_analysis::summary::{Finding, NoteKind, Outcome, Summary};
 
 use super::{extent, size};
 use crate::live::table::shortened;
-use crate::summary::duration;
+use crate::summary::{duration, request_text};
 use crate::terminal::printable;
 
 pub(super) fn header(summary: &Summary) -> Markup {
@@ -130,6 +130,9 @@ pub(super) fn figures(summary: &Summary) -> Markup {
                 dt { "RAM peak" }
                 dd.figure { (size(summary.host.peak_resident_bytes)) }
                 dd.quiet { (super::ledger::resident_remark(summary)) }
+            }
+            @if let Some(request) = &summary.request {
+                .card #request { dt { "Request next time" } dd { (request_text(request)) } }
             }
         }
     }

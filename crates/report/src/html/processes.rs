@@ -23,7 +23,7 @@ pub(super) fn table(summary: &Summary) -> Markup {
                             th.number { "PID" } th { "Command" }
                             @for name in ["GPU", "RAM", "Pinned", "Virtual", "Exit"] { th.number { (name) } }
                         } }
-                        tbody { @for process in &summary.processes { (row(process)) } }
+                        tbody { @for process in &summary.processes { (row(summary, process)) } }
                     }
                 }
             }
@@ -31,7 +31,7 @@ pub(super) fn table(summary: &Summary) -> Markup {
     }
 }
 
-fn row(process: &Process) -> Markup {
+fn row(summary: &Summary, process: &Process) -> Markup {
     let host = &process.host;
     let sampled =
         |bytes: Option<u64>| html! { @if host.peaks_are_lower_bounds && bytes.is_some() { "≥ " } (size(bytes)) };
@@ -41,7 +41,7 @@ fn row(process: &Process) -> Markup {
             td.code { (shortened(&process.command, 160)) }
             td.number {
                 @for usage in &process.devices {
-                    div { small { "GPU " (usage.index) } " " @if !usage.exact { "≥ " } (size(usage.peak_bytes)) }
+                    div { small { "GPU " (summary.devices[usage.index].number) } " " @if !usage.exact { "≥ " } (size(usage.peak_bytes)) }
                 }
                 @if process.devices.is_empty() {
                     span.quiet { (if process.coverage == Coverage::Hooked { "not used" } else { "unknown" }) }

@@ -2,6 +2,7 @@
 
 mod args;
 mod demo;
+mod help;
 mod live;
 #[cfg(target_os = "linux")]
 mod need;
@@ -15,7 +16,7 @@ mod saved;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 /// The exit status for a usage error or unreadable input.
 const USAGE_ERROR: u8 = 2;
@@ -37,12 +38,21 @@ enum Command {
     Plan(plan::Args),
     Need(args::Need),
     Demo(args::Demo),
+    #[command(flatten)]
+    Help(help::Command),
+}
+
+impl Cli {
+    /// Exits after a usage error, or after showing the help or the version.
+    fn from_arguments() -> Self {
+        Self::from_arg_matches(&help::with_map(Self::command()).get_matches()).unwrap_or_else(|error| error.exit())
+    }
 }
 
 fn main() -> ExitCode {
     #[cfg(target_os = "linux")]
     recording::serve_if_witness();
-    let outcome = match Cli::parse().command {
+    let outcome = match Cli::from_arguments().command {
         #[cfg(target_os = "linux")]
         Command::Run(args) => run::execute(args),
         #[cfg(target_os = "linux")]
@@ -53,6 +63,7 @@ fn main() -> ExitCode {
         Command::Live(command) => command.execute(),
         Command::Saved(command) => command.execute(),
         Command::Plan(args) => args.execute(),
+        Command::Help(command) => command.execute(Cli::command()),
     };
     outcome.unwrap_or_else(|error| {
         output::notice(&format!("{error:#}"));

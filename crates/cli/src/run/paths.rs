@@ -8,30 +8,26 @@ use std::path::{Path, PathBuf};
 
 use vramscope_trace::Placement;
 
+/// Four parts of this many bytes stay well within a file name's 255.
+const LONGEST_PART: usize = 48;
+
 pub struct Namer {
     stem: String,
     /// Present if there are other ranks.
-    rank: Option<u32>,
+    label: Option<String>,
 }
 
 impl Namer {
     pub fn new(program: &OsStr, placement: &Placement) -> Self {
+        let label = super::placement::label();
         let program = Path::new(program).file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let host = || crate::recording::host_name().split('.').next().unwrap_or_default().to_string();
-        let pid = std::process::id().to_string();
-        let parts = match (&placement.job_id, placement.rank) {
-            (None, None) => vec![program, pid],
-            (job, rank) => [program]
-                .into_iter()
-                .chain(job.clone())
-                .chain([host(), rank.map_or(pid, |rank| format!("rank{rank}"))])
-                .collect(),
-        };
-        let plain = |part: &String| {
-            part.chars().take(48).map(|c| if c.is_alphanumeric() || "._-".contains(c) { c } else { '_' }).collect()
-        };
-        let stem = format!("vramscope-{}", parts.iter().map(plain).collect::<Vec<String>>().join("-"));
-        Self { stem, rank: placement.rank.filter(|_| placement.rank_count > Some(1)) }
+        // A pid tells processes apart only on one host.
+        let host = (placement.job_id.is_some() || label.is_some())
+            .then(|| crate::recording::host_name().split('.').next().unwrap_or_default().to_string());
+        let process = label.clone().unwrap_or_else(|| std::process::id().to_string());
+        let parts = [Some(program), placement.job_id.clone(), host, Some(process)];
+        let parts: Vec<String> = parts.iter().flatten().map(|part| plain(part)).collect();
+        Self { stem: format!("vramscope-{}", parts.join("-")), label }
     }
 
     /// The path for what the user named, a file or a folder, and whether an empty file was made to claim it.
@@ -43,9 +39,9 @@ impl Namer {
             return Ok((self.claim_in(named, extension)?, true));
         }
         let is_stream = named.exists() && !named.is_file();
-        let Some(rank) = self.rank.filter(|_| !is_stream) else { return Ok((named.into(), false)) };
+        let Some(label) = self.label.as_ref().filter(|_| !is_stream) else { return Ok((named.into(), false)) };
         let mut name = named.file_stem().unwrap_or_default().to_owned();
-        name.push(format!("-rank{rank}"));
+        name.push(format!("-{label}"));
         named.extension().inspect(|extension| name.extend([OsStr::new("."), extension]));
         Ok((named.with_file_name(name), false))
     }
@@ -63,4 +59,9 @@ impl Namer {
         }
         Ok(folder.join(name))
     }
+}
+
+fn plain(part: &str) -> String {
+    let characters = part.char_indices().take_while(|(at, character)| at + character.len_utf8() <= LONGEST_PART);
+    characters.map(|(_, c)| if c.is_alphanumeric() || "._-".contains(c) { c } else { '_' }).collect()
 }

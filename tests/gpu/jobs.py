@@ -54,7 +54,7 @@ def fragment():
     pins = []
     for block in [buffer(1024) for _ in range(3)][::-1]:
         block.set_()
-        pins += [buffer(2), buffer(1020)]
+        pins += [buffer(2), buffer(1022)]
     del pins[1::2]
     buffer(1500)
 

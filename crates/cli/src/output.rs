@@ -16,7 +16,20 @@ pub fn print(text: &str) -> Result<()> {
 }
 
 pub fn json(value: &impl Serialize) -> Result<String> {
-    Ok(serde_json::to_string_pretty(value)? + "\n")
+    Ok(escape_controls(&serde_json::to_string_pretty(value)?) + "\n")
+}
+
+/// JSON escapes only the first 32 control characters, and a terminal obeys others too. They occur only in strings.
+fn escape_controls(json: &str) -> String {
+    let mut safe = String::with_capacity(json.len());
+    for character in json.chars() {
+        if character >= ' ' && character.is_control() {
+            safe += &format!("\\u{:04x}", u32::from(character));
+        } else {
+            safe.push(character);
+        }
+    }
+    safe
 }
 
 /// Writes to standard error. There is nowhere left to report a failure to do so.

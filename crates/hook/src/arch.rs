@@ -39,6 +39,24 @@ impl Registers {
     }
 }
 
+/// Returns the kernel's own result, in which an error is its negated number.
+///
+/// # Safety
+/// As for that system call.
+pub unsafe fn system_call(number: std::ffi::c_long, [a, b, c, d, e, f]: [usize; 6]) -> isize {
+    let result;
+    // SAFETY: this is the kernel's calling convention, and the rest is by the caller's promise.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        asm!("syscall", inlateout("rax") number as isize => result, in("rdi") a, in("rsi") b, in("rdx") c, in("r10") d,
+            in("r8") e, in("r9") f, lateout("rcx") _, lateout("r11") _, options(nostack));
+        #[cfg(target_arch = "aarch64")]
+        asm!("svc 0", in("x8") number, inlateout("x0") a as isize => result, in("x1") b, in("x2") c, in("x3") d,
+            in("x4") e, in("x5") f, options(nostack));
+    }
+    result
+}
+
 /// Exports `$name` as a function that calls `$choose` with its first two arguments, and then jumps to the address
 /// that it returns. The target sees the original caller, which `dlsym` needs, and every argument, variadic ones too.
 #[cfg(not(test))]

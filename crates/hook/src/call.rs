@@ -59,9 +59,8 @@ pub struct Call {
     pub eventful: Cell<bool>,
 }
 
-thread_local! {
-    static CURRENT: Cell<*const Call> = const { Cell::new(std::ptr::null()) };
-}
+/// Not a `thread_local!`, whose first use on a thread may call `malloc`, since `malloc` may be what is calling us.
+static CURRENT: sys::ThreadWord = sys::ThreadWord::new();
 
 /// The start of a call, made in the frame that the program called.
 #[derive(Clone, Copy)]
@@ -93,19 +92,19 @@ impl Call {
 
     #[inline]
     pub fn is_in_progress() -> bool {
-        !CURRENT.get().is_null()
+        CURRENT.get() != 0
     }
 
     pub fn with_current<T>(work: impl FnOnce(Option<&Self>) -> T) -> T {
         // SAFETY: `run` sets the pointer only for as long as it borrows the call.
-        work(unsafe { CURRENT.get().as_ref() })
+        work(unsafe { (CURRENT.get() as *const Self).as_ref() })
     }
 
     #[inline(always)]
     pub fn run(&self, work: impl FnOnce() -> Status) -> Status {
-        CURRENT.set(self);
+        CURRENT.set(std::ptr::from_ref(self) as usize);
         let status = work();
-        CURRENT.set(std::ptr::null());
+        CURRENT.set(0);
         if self.eventful.get() || status == OUT_OF_MEMORY {
             sys::keeping_errno(|| self.conclude(status));
         }

@@ -1,7 +1,8 @@
-//! Questions for the dynamic linker. They take its lock, so none is asked from inside a driver call.
+//! Questions for the dynamic linker. Lookups take its main lock, so none is made from inside a driver call.
 
-use std::ffi::{CStr, c_char, c_void};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 /// An address that is looked up until it is found, and then kept.
 pub struct Cached(AtomicUsize);
@@ -61,6 +62,73 @@ pub fn next_symbol(name: &CStr) -> Option<usize> {
 pub fn loaded_library(name: &CStr) -> Option<usize> {
     // SAFETY: with `RTLD_NOLOAD` no code is loaded or run.
     found(unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) })
+}
+
+/// A definition other than the hook's, in any library, even one that was loaded privately.
+pub fn symbol_anywhere(name: &CStr) -> Option<usize> {
+    let mut paths = Vec::new();
+    each_loaded(|info| {
+        // SAFETY: the linker's entry has a C string for a name.
+        paths.push(unsafe { CStr::from_ptr(info.dlpi_name) }.to_owned());
+        true
+    });
+    paths.iter().find_map(|path| {
+        let library = loaded_library(path)?;
+        let symbol = symbol_in(library, name).filter(|&address| !is_ours(address));
+        if symbol.is_none() {
+            // SAFETY: this gives back only the reference that was just taken.
+            unsafe { libc::dlclose(library as *mut c_void) };
+        }
+        symbol
+    })
+}
+
+/// glibc leaves the lock on its list of modules locked in a child, if any thread held it at `fork`.
+static LISTING: AtomicUsize = AtomicUsize::new(0);
+static FORKING: AtomicUsize = AtomicUsize::new(0);
+
+/// Waits a while for the other side, but never for good: it may be this thread, under a signal handler.
+fn wait_until_zero(counter: &AtomicUsize) {
+    for _ in (0..2000).take_while(|_| counter.load(SeqCst) != 0) {
+        std::thread::sleep(std::time::Duration::from_micros(500));
+    }
+}
+
+pub fn before_fork() {
+    FORKING.fetch_add(1, SeqCst);
+    wait_until_zero(&LISTING);
+}
+
+pub fn after_fork_in_parent() {
+    FORKING.fetch_sub(1, SeqCst);
+}
+
+pub fn after_fork_in_child() {
+    FORKING.store(0, SeqCst);
+    LISTING.store(0, SeqCst);
+}
+
+/// Visits the loaded modules for as long as `visit` returns true.
+pub fn each_loaded<F: FnMut(&libc::dl_phdr_info) -> bool>(mut visit: F) {
+    unsafe extern "C" fn relay<F: FnMut(&libc::dl_phdr_info) -> bool>(
+        info: *mut libc::dl_phdr_info,
+        _: usize,
+        visit: *mut c_void,
+    ) -> c_int {
+        // SAFETY: the linker passes a valid entry, and the pointer that was given to it below.
+        c_int::from(!unsafe { (*visit.cast::<F>())(&*info) })
+    }
+    for tries_left in (0..8).rev() {
+        LISTING.fetch_add(1, SeqCst);
+        if FORKING.load(SeqCst) == 0 || tries_left == 0 {
+            break;
+        }
+        LISTING.fetch_sub(1, SeqCst);
+        wait_until_zero(&FORKING);
+    }
+    // SAFETY: `visit` outlives the call.
+    unsafe { libc::dl_iterate_phdr(Some(relay::<F>), (&raw mut visit).cast()) };
+    LISTING.fetch_sub(1, SeqCst);
 }
 
 /// The path of the module that holds an address.

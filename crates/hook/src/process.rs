@@ -81,7 +81,7 @@ fn map_shared<T>(address: &[u8], offset: u64, len: usize) -> Option<&'static T> 
     // SAFETY: this makes a new mapping, and `T` consists of atomic words, for which any bytes are valid.
     unsafe {
         let start = sys::map(0, len, libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED, file.0, offset)?;
-        libc::syscall(libc::SYS_madvise, start, len, libc::MADV_DONTDUMP);
+        sys::call(libc::SYS_madvise, &[start, len, libc::MADV_DONTDUMP as usize]);
         Some(&*(start as *const T))
     }
 }

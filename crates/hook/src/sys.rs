@@ -4,6 +4,7 @@
 use std::ffi::{CStr, c_int, c_long};
 use std::io::Write;
 use std::ops::ControlFlow;
+use std::sync::OnceLock;
 
 pub fn errno() -> c_int {
     // SAFETY: libc gives each thread a valid errno.
@@ -36,12 +37,57 @@ pub fn thread_id() -> usize {
     unsafe { libc::pthread_self() as usize }
 }
 
+/// A word for each thread, zero at first. Reading it never allocates.
+pub struct ThreadWord(OnceLock<Option<libc::pthread_key_t>>);
+
+impl ThreadWord {
+    pub const fn new() -> Self {
+        Self(OnceLock::new())
+    }
+
+    #[inline]
+    pub fn get(&self) -> usize {
+        // SAFETY: the key was created, and is never deleted.
+        self.0.get().copied().flatten().map_or(0, |key| unsafe { libc::pthread_getspecific(key) } as usize)
+    }
+
+    #[inline]
+    pub fn set(&self, value: usize) {
+        let create = || {
+            let mut key = 0;
+            // SAFETY: `key` is valid for writing.
+            (unsafe { libc::pthread_key_create(&mut key, None) } == 0).then_some(key)
+        };
+        if let Some(key) = *self.0.get_or_init(create) {
+            // SAFETY: as in `get`.
+            unsafe { libc::pthread_setspecific(key, value as *const _) };
+        }
+    }
+}
+
+/// Makes a system call as libc's `syscall` does, which the hook hides with its own.
+///
+/// # Safety
+/// As for that call.
+pub unsafe fn call(number: c_long, given: &[usize]) -> isize {
+    let mut arguments = [0; 6];
+    arguments[..given.len()].copy_from_slice(given);
+    // SAFETY: by the caller's promise.
+    match unsafe { crate::arch::system_call(number, arguments) } {
+        error @ -4095..0 => {
+            set_errno(-error as c_int);
+            -1
+        }
+        result => result,
+    }
+}
+
 pub fn thread_name() -> String {
     let mut name = [0_u8; 16];
     // SAFETY: the kernel writes at most 16 bytes.
     let id = unsafe {
         libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr());
-        libc::syscall(libc::SYS_gettid)
+        call(libc::SYS_gettid, &[])
     };
     format!("{} ({id})", CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy())
 }
@@ -68,9 +114,10 @@ pub unsafe fn map(
     fd: c_int,
     offset: u64,
 ) -> Option<usize> {
-    let [protection, flags, fd] = [protection, flags, fd].map(c_long::from);
     // SAFETY: by the caller's promise.
-    let mapped = unsafe { libc::syscall(libc::SYS_mmap, address, len, protection, flags, fd, offset) };
+    let mapped = unsafe {
+        call(libc::SYS_mmap, &[address, len, protection as usize, flags as usize, fd as usize, offset as usize])
+    };
     (mapped != -1).then_some(mapped as usize)
 }
 
@@ -78,7 +125,7 @@ pub unsafe fn map(
 /// Nothing may rely on what is mapped there.
 pub unsafe fn unmap(address: usize, len: usize) -> bool {
     // SAFETY: by the caller's promise.
-    unsafe { libc::syscall(libc::SYS_munmap, address, len) == 0 }
+    unsafe { call(libc::SYS_munmap, &[address, len]) == 0 }
 }
 
 pub fn read_link<'a>(path: &CStr, buffer: &'a mut [u8]) -> Option<&'a [u8]> {
@@ -91,15 +138,15 @@ pub struct File(pub c_int);
 
 impl File {
     pub fn open(path: &CStr, access: c_int) -> Option<Self> {
-        let flags = c_long::from(access | libc::O_CLOEXEC);
+        let flags = (access | libc::O_CLOEXEC) as usize;
         // SAFETY: `path` is a C string.
-        let fd = unsafe { libc::syscall(libc::SYS_openat, c_long::from(libc::AT_FDCWD), path.as_ptr(), flags) };
+        let fd = unsafe { call(libc::SYS_openat, &[libc::AT_FDCWD as usize, path.as_ptr() as usize, flags]) };
         (fd >= 0).then(|| Self(fd as c_int))
     }
 
     pub fn read<'a>(&self, buffer: &'a mut [u8]) -> Option<&'a [u8]> {
         // SAFETY: the kernel writes within `buffer`.
-        let len = unsafe { libc::syscall(libc::SYS_read, c_long::from(self.0), buffer.as_mut_ptr(), buffer.len()) };
+        let len = unsafe { call(libc::SYS_read, &[self.0 as usize, buffer.as_mut_ptr() as usize, buffer.len()]) };
         buffer.get(..usize::try_from(len).ok()?)
     }
 }
@@ -107,7 +154,7 @@ impl File {
 impl Drop for File {
     fn drop(&mut self) {
         // SAFETY: the descriptor is ours.
-        unsafe { libc::syscall(libc::SYS_close, c_long::from(self.0)) };
+        unsafe { call(libc::SYS_close, &[self.0 as usize]) };
     }
 }
 

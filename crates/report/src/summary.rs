@@ -56,8 +56,7 @@ pub fn request_text(request: &Request) -> String {
         request.ram_bytes.map(|bytes| format!("--mem={}M", bytes / MIB)),
         request.virtual_bytes.map(|bytes| format!("a virtual limit of {}G", bytes / GIB)),
     ];
-    let basis =
-        if request.is_lower_bound { "at least, as the job was not seen to succeed" } else { "the peaks plus 10%" };
+    let basis = if request.is_lower_bound { "at least" } else { "the peaks plus 10%" };
     format!("{} ({basis})", parts.into_iter().flatten().collect::<Vec<_>>().join(", "))
 }
 
@@ -126,10 +125,10 @@ fn ledger(device: &Device, usage: &ProcessDevice, detail: Detail) -> String {
         };
     }
     if usage.peak_spilled_bytes > 0 {
-        out += &held_by("  spilled to RAM", usage.peak_spilled_bytes, &usage.spilled_holders, detail);
+        out += &held_by("Spilled to RAM", usage.peak_spilled_bytes, &usage.spilled_holders, detail);
     }
     if let Some(bytes) = usage.peak_tensor_bytes {
-        out += &held_by("  tensor peak", bytes, &usage.tensor_holders, detail);
+        out += &held_by("Tensor peak", bytes, &usage.tensor_holders, detail);
     }
     out
 }
@@ -137,6 +136,9 @@ fn ledger(device: &Device, usage: &ProcessDevice, detail: Detail) -> String {
 fn stacks_remark(device: &Device, usage: &ProcessDevice) -> String {
     let threads = device.resident_threads.map(|threads| format!("reserved for {} threads", grouped(threads)));
     let holder = usage.holders.iter().find(|holder| holder.part == Part::KernelStacks);
+    // Ordinary kernels regrow the block a little, and are not worth naming.
+    let holder =
+        holder.filter(|holder| device.resident_threads.is_none_or(|threads| holder.bytes / threads.max(1) > 2560));
     let kernel =
         holder.and_then(|holder| holder.kernel.as_ref()).map(|kernel| format!("grown by {}", shortened(kernel, 32)));
     threads.into_iter().chain(kernel).collect::<Vec<_>>().join(", ")
@@ -156,8 +158,11 @@ fn allocations(label: &str, bytes: u64, usage: &ProcessDevice, detail: Detail) -
         None => held_by(label, bytes, holders(), detail),
     };
     if usage.libraries.len() > 1 {
-        let totals =
-            usage.libraries.iter().take(detail.rows()).map(|total| format!("{} {}", total.library, Size(total.bytes)));
+        let totals = usage
+            .libraries
+            .iter()
+            .take(detail.rows() + 1)
+            .map(|total| format!("{} {}", total.library, Size(total.bytes)));
         out += &paragraph("    by library: ", &totals.collect::<Vec<_>>().join(", "));
     }
     if let Some(library) = holders().find(|holder| holder.is_pool).and_then(|holder| holder.library.as_ref()) {
@@ -175,7 +180,11 @@ fn held_by<'a>(label: &str, bytes: u64, holders: impl IntoIterator<Item = &'a Ho
     match places.first() {
         Some((place, held)) if *held >= bytes - bytes / 100 => row(label, bytes, place),
         _ => {
-            let rows = places.iter().take(detail.rows()).map(|(place, held)| row("", *held, place));
+            let rows = places
+                .iter()
+                .take(detail.rows())
+                .filter(|(_, held)| *held >= bytes / 200)
+                .map(|(place, held)| row("", *held, place));
             row(label, bytes, "") + &rows.collect::<String>()
         }
     }
@@ -196,7 +205,7 @@ fn host(summary: &Summary, detail: Detail) -> String {
             summary.processes.iter().filter_map(|process| Some((figure(process).filter(|&bytes| bytes > 0)?, process)));
         figures.max_by_key(|&(bytes, _)| bytes)
     };
-    if let Some((bytes, process)) = largest(|process| process.host.peak_pinned_bytes) {
+    if let Some((bytes, process)) = largest(|process| process.host.peak_pinned_bytes.filter(|&bytes| bytes >= MIB)) {
         out += &held_by("       pinned", bytes, &process.host.pinned_holders, detail);
     }
     if let Some((bytes, _)) = largest(|process| process.host.peak_managed_bytes) {

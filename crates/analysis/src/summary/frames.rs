@@ -120,13 +120,35 @@ impl Frame {
 impl fmt::Display for Frame {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let module = self.module.as_deref().map_or("unknown code", file_name);
-        match (&self.function, &self.file, self.line) {
+        let function =
+            self.function.as_deref().map(|name| if self.is_python() { name.into() } else { short_name(name) });
+        match (function, &self.file, self.line) {
             (Some(function), Some(file), Some(line)) => write!(f, "{function} ({}:{line})", file_name(file)),
             (Some(function), Some(file), None) => write!(f, "{function} ({})", file_name(file)),
             (Some(function), None, _) => write!(f, "{function} ({module})"),
             (None, ..) => write!(f, "{module}+{:#x}", self.offset.unwrap_or(0)),
         }
     }
+}
+
+/// A C++ or Rust name without its template arguments, parameters and return type.
+pub(super) fn short_name(name: &str) -> String {
+    let plain = name.replace("(anonymous namespace)::", "");
+    if plain.starts_with('<') {
+        return plain;
+    }
+    let (mut short, mut depth) = (String::new(), 0_u32);
+    for character in plain.chars() {
+        match character {
+            '<' | '(' | '[' => depth += 1,
+            '>' | ')' | ']' => depth = depth.saturating_sub(1),
+            _ if depth == 0 => short.push(character),
+            _ => {}
+        }
+    }
+    let mut words =
+        short.split(' ').filter(|word| !matches!(*word, "" | "const" | "&" | "&&") && !word.starts_with("const::"));
+    if short.contains("operator") { short } else { words.next_back().unwrap_or(name).into() }
 }
 
 pub(super) fn file_name(path: &str) -> &str {
@@ -178,6 +200,18 @@ mod tests {
         assert_eq!(divided.stack.len(), 3);
         assert_eq!(divided.lead.unwrap().to_string(), "solve (solver)");
         assert_eq!(divided.library.unwrap(), "solver");
+    }
+
+    #[test]
+    fn names_are_shortened_for_reading() {
+        for (name, short) in [
+            ("take_buffer(unsigned long)", "take_buffer"),
+            ("void at::native::(anonymous namespace)::kernel<4, std::array<char*, 2ul> >(int)", "at::native::kernel"),
+            ("Solver::step(Grid const&) const [clone .cold]", "Solver::step"),
+            ("<Vec<T> as Clone>::clone", "<Vec<T> as Clone>::clone"),
+        ] {
+            assert_eq!(short_name(name), short);
+        }
     }
 
     #[test]

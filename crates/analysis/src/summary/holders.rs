@@ -90,7 +90,7 @@ impl<'a> Lists<'a> {
             library: divided.library,
             is_pool: from_pool_owner && recorded.purpose == Purpose::Allocation,
             call: recorded.call.clone(),
-            kernel: subject(recorded.purpose != Purpose::Context),
+            kernel: subject(recorded.purpose != Purpose::Context).map(|name| frames::short_name(&name)),
             thread: subject(recorded.purpose == Purpose::Context),
             stack: divided.stack,
             native_stack: divided.native_stack,

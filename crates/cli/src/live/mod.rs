@@ -60,21 +60,8 @@ struct Format {
 
 impl Format {
     fn print<Data: Serialize>(&self, data: &Data, text: impl FnOnce(&Data) -> String) -> Result<()> {
-        output::print(&if self.json { escape_controls(&output::json(data)?) } else { text(data) })
+        output::print(&if self.json { output::json(data)? } else { text(data) })
     }
-}
-
-/// JSON escapes only the first 32 control characters, and a terminal obeys others too. They occur only in strings.
-fn escape_controls(json: &str) -> String {
-    let mut safe = String::with_capacity(json.len());
-    for character in json.chars() {
-        if character >= ' ' && character.is_control() {
-            safe += &format!("\\u{:04x}", u32::from(character));
-        } else {
-            safe.push(character);
-        }
-    }
-    safe
 }
 
 /// Stands in for commands that need Linux, whatever arguments they are given.

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use vramscope_fake_driver::{GIB, Machine};
+use vramscope_fake_driver::Machine;
 
 use crate::job::*;
 
@@ -16,7 +16,10 @@ fn traces_in(folder: &Path) -> Vec<String> {
 #[test]
 fn report_gives_the_same_json_and_the_trace_has_no_environment() {
     let machine = Machine::default();
-    let out = Job::new(&machine, source("use_gpu(0); allocate(GIB);").build(&machine)).env("API_TOKEN", "hunter2").finish().succeeded();
+    let out = Job::new(&machine, source("use_gpu(0); allocate(GIB);").build(&machine))
+        .env("API_TOKEN", "hunter2")
+        .finish()
+        .succeeded();
     let path = machine.path().join("job.trace");
     assert_eq!(report_of(&path).unwrap(), out.report);
     assert!(!format!("{:?}", vramscope_trace::read(fs::File::open(path).unwrap()).unwrap()).contains("hunter2"));
@@ -26,7 +29,16 @@ fn report_gives_the_same_json_and_the_trace_has_no_environment() {
 fn the_default_name_never_overwrites() {
     let machine = Machine::default();
     let script = r#"echo precious > vramscope-true-$$.trace; exec "$0" run -- true"#;
-    assert!(machine.command("sh").args(["-c", script, VRAMSCOPE]).current_dir(machine.path()).output().unwrap().status.success());
+    assert!(
+        machine
+            .command("sh")
+            .args(["-c", script, VRAMSCOPE])
+            .current_dir(machine.path())
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
     let mut names = traces_in(machine.path());
     names.sort_by_key(String::len);
     assert_eq!(fs::read_to_string(machine.path().join(&names[0])).unwrap(), "precious\n");
@@ -36,8 +48,17 @@ fn the_default_name_never_overwrites() {
 #[test]
 fn a_path_that_cannot_work_stops_the_run_before_it_starts() {
     let machine = Machine::default();
-    for flags in [&["-o", "missing/job.trace"][..], &["--json", "missing/job.json"], &["-o", "same", "--json", "./same"]] {
-        let output = machine.command(VRAMSCOPE).arg("run").args(flags).args(["--", "echo", "ran"]).current_dir(machine.path()).output().unwrap();
+    for flags in
+        [&["-o", "missing/job.trace"][..], &["--json", "missing/job.json"], &["-o", "same", "--json", "./same"]]
+    {
+        let output = machine
+            .command(VRAMSCOPE)
+            .arg("run")
+            .args(flags)
+            .args(["--", "echo", "ran"])
+            .current_dir(machine.path())
+            .output()
+            .unwrap();
         assert_eq!((output.status.code(), output.stdout.len(), traces_in(machine.path()).len()), (Some(2), 0, 0));
     }
 }
@@ -48,7 +69,10 @@ fn a_full_disk_costs_only_the_trace() {
     let program = source("use_gpu(0); allocate(GIB); return 4;").build(&machine);
     let output = machine.command(VRAMSCOPE).args(["run", "-o", "/dev/full", "--"]).arg(program).output().unwrap();
     let text = String::from_utf8_lossy(&output.stderr);
-    assert!(output.status.code() == Some(4) && text.contains("No space left") && text.contains("peak 1.5 GiB"), "{text}");
+    assert!(
+        output.status.code() == Some(4) && text.contains("No space left") && text.contains("peak 1.5 GiB"),
+        "{text}"
+    );
     let out = Job::shell(&machine, "echo ran").after("ulimit -f 0").finish();
     assert!(out.status.success() && out.stdout == "ran\n");
     out.assert_says("The program ran unrecorded");
@@ -62,7 +86,13 @@ fn it_works_from_awkward_paths_under_a_small_address_limit() {
     let script = r#"cp "$0" ./vramscope && ulimit -v 1048576 && exec "$PWD/vramscope" run --slim -- "$1""#;
     let mut command = machine.command("sh");
     command.args(["-c", script, VRAMSCOPE]).arg(source("use_gpu(0); allocate(GIB);").build(&machine));
-    let output = command.current_dir(&folder).env("HOME", &folder).env("TMPDIR", &folder).env_remove("XDG_CACHE_HOME").output().unwrap();
+    let output = command
+        .current_dir(&folder)
+        .env("HOME", &folder)
+        .env("TMPDIR", &folder)
+        .env_remove("XDG_CACHE_HOME")
+        .output()
+        .unwrap();
     assert!(output.status.success() && String::from_utf8_lossy(&output.stderr).contains("peak 1.5 GiB"), "{output:?}");
 }
 
@@ -71,7 +101,14 @@ fn the_hook_is_kept_only_where_no_one_else_can_swap_it() {
     let machine = Machine::default();
     let home = machine.path().join("home");
     fs::create_dir(&home).unwrap();
-    let hook = || Job::shell(&machine, r#"printf %s "$LD_PRELOAD""#).env("XDG_CACHE_HOME", &home).env("TMPDIR", &home).finish().succeeded().stdout;
+    let hook = || {
+        Job::shell(&machine, r#"printf %s "$LD_PRELOAD""#)
+            .env("XDG_CACHE_HOME", &home)
+            .env("TMPDIR", &home)
+            .finish()
+            .succeeded()
+            .stdout
+    };
     let path = hook();
     assert!(Path::new(&path).starts_with(&home));
     let genuine = fs::read(&path).unwrap();
@@ -85,14 +122,15 @@ fn the_hook_is_kept_only_where_no_one_else_can_swap_it() {
 #[test]
 fn a_programs_text_cannot_reach_the_terminal_as_controls() {
     let machine = Machine::default();
-    let program = source(r#"use_gpu(0); launch(load_kernel("\033[2Jk", 16 * KIB, 1, false), 0);"#).build(&machine);
+    let program = source(r#"use_gpu(0); launch(load_kernel("\033clear", 16 * KIB, 1, false), 0);"#).build(&machine);
     let out = Job::new(&machine, program).arg("\u{1b}]0;title\u{7}").finish().succeeded();
-    assert!(!out.text.contains(['\u{1b}', '\u{7}']) && out.text.contains("[2Jk"));
+    assert!(!out.text.contains(['\u{1b}', '\u{7}']) && out.text.contains("clear"));
 }
 
 #[test]
 fn the_demo_runs_on_a_gpu_or_says_that_it_is_a_recording() {
-    let demo = |machine: Machine| String::from_utf8(machine.command(VRAMSCOPE).arg("demo").output().unwrap().stdout).unwrap();
+    let demo =
+        |machine: Machine| String::from_utf8(machine.command(VRAMSCOPE).arg("demo").output().unwrap().stdout).unwrap();
     let (live, recorded) = (demo(Machine::default()), demo(Machine::new([])));
     assert!(live.contains("on your GPU") && live.contains("peak 782 MiB") && live.contains("load_data"), "{live}");
     assert!(recorded.contains("recorded on a real") && recorded.contains("kernel stacks"), "{recorded}");

@@ -37,7 +37,11 @@ fn an_address_limit_that_stops_the_program_before_cuda() {
 
 #[test]
 fn host_memory() {
-    let out = attempt_on(Machine::default().set("largest_pinned", GIB), &[], "void *at; CHECK(cuMemAllocHost_v2(&at, 2 * GIB));");
+    let out = attempt_on(
+        Machine::default().set("largest_pinned", GIB),
+        &[],
+        "void *at; CHECK(cuMemAllocHost_v2(&at, 2 * GIB));",
+    );
     assert_eq!(out.assert_out_of_memory("host_memory", "fatal")["requested_bytes"], 2 * GIB);
 }
 
@@ -53,16 +57,23 @@ fn one_request_exceeds_the_device_and_nothing_else_is_suggested() {
 
 #[test]
 fn a_failed_launch_that_the_program_never_noticed() {
-    let out = run_on(&card(2), &[], r#"launch(load_kernel("_Z10deep_stackPji", 16 * KIB, 1, false), 0); allocate(MIB);"#);
+    let out =
+        run_on(&card(2), &[], r#"launch(load_kernel("_Z10deep_stackPji", 16 * KIB, 1, false), 0); allocate(MIB);"#);
     out.assert_out_of_memory("kernel_stacks", "unnoticed");
-    for words in ["the kernel never ran", "kernel deep_stack", "x 2,048 threads x 132 SMs = 4.3 GiB", "A smaller grid will not help"] {
+    for words in [
+        "the kernel never ran",
+        "kernel deep_stack",
+        "x 2,048 threads x 132 SMs = 4.3 GiB",
+        "A smaller grid will not help",
+    ] {
         out.assert_says(words);
     }
 }
 
 #[test]
 fn stacks_that_leave_no_room_for_a_later_allocation() {
-    let out = attempt_on(&card(8), &[], r#"CHECK(launch(load_kernel("deep", 16 * KIB, 1, false), 0)); allocate(5 * GIB);"#);
+    let out =
+        attempt_on(&card(8), &[], r#"CHECK(launch(load_kernel("deep", 16 * KIB, 1, false), 0)); allocate(5 * GIB);"#);
     out.assert_out_of_memory("kernel_stacks", "fatal");
     assert_eq!(out.finding("oversized_kernel_stacks")["message"].as_str().unwrap().split(' ').nth(2), Some("deep"));
 }
@@ -92,7 +103,10 @@ fn a_full_device_with_the_holders_at_that_instant() {
         void hog(void) { for (;;) { CUdeviceptr at; CHECK(cuMemAlloc_v2(&at, 256 * MIB)); } }";
     let out = Job::new(&machine, with_functions(functions, "use_gpu(0); earlier(); hog();").build(&machine)).finish();
     let finding = out.assert_out_of_memory("device_full", "fatal");
-    assert_eq!((&finding["stack"][0]["function"], &finding["holders"][0]["frame"]["function"]), (&"hog".into(), &"hog".into()));
+    assert_eq!(
+        (&finding["stack"][0]["function"], &finding["holders"][0]["frame"]["function"]),
+        (&"hog".into(), &"hog".into())
+    );
     assert_eq!((bytes(&finding["requested_bytes"]), bytes(&finding["holders"][0]["bytes"])), (256 * MIB, 15 * GIB));
 }
 
@@ -111,16 +125,22 @@ fn steady_growth_names_its_line() {
     let machine = Machine::default();
     let functions = "void leak(void) { CUdeviceptr at; CHECK(cuMemAlloc_v2(&at, 2 * MIB)); }
         void *keep_leaking(void *_) { use_gpu(0); for (;; usleep(10000)) { leak(); CHECK(cuMemFree_v2(allocate(GIB))); } }";
-    let program = with_functions(functions, "pthread_create(&(pthread_t){0}, NULL, keep_leaking, NULL); wait_for_test(); _exit(0);");
+    let program = with_functions(
+        functions,
+        "pthread_create(&(pthread_t){0}, NULL, keep_leaking, NULL); wait_for_test(); _exit(0);",
+    );
     let job = Job::new(&machine, program.build(&machine)).start();
-    job.wait_for_report(|report| report["findings"][0]["message"] == "Memory on GPU 0 kept growing at leak (solver.c:1).");
+    job.wait_for_report(|report| {
+        report["findings"][0]["message"] == "Memory on GPU 0 kept growing at leak (solver.c:1)."
+    });
     assert!(job.finish().status.success());
 }
 
 #[test]
 fn a_stray_context_with_the_thread_and_call_that_made_it() {
     let machine = Machine::new([Gpu::h100(), Gpu::h100()]);
-    let functions = r#"void *loader(void *_) { pthread_setname_np(pthread_self(), "pin-memory"); use_gpu(0); return NULL; }"#;
+    let functions =
+        r#"void *loader(void *_) { pthread_setname_np(pthread_self(), "pin-memory"); use_gpu(0); return NULL; }"#;
     let program = with_functions(functions, "use_gpu(1); allocate(GIB); in_threads(1, loader);");
     let out = Job::new(&machine, program.build(&machine)).finish().succeeded();
     assert_eq!(out.finding_kinds(), ["stray_context"]);
@@ -134,8 +154,8 @@ fn a_program_that_takes_whatever_is_free() {
     for share in ["free_bytes() - GIB", "free_bytes() / 4 * 3", "free_bytes() / 2"] {
         assert_eq!(run(&[], &format!("allocate({share});")).finding_kinds(), ["takes_free_memory"]);
     }
-    let in_pieces = "for (size_t left = free_bytes() / 10 * 9; left > GIB; left -= GIB) allocate(GIB);";
-    assert_eq!(run(&[], in_pieces).finding_kinds(), ["takes_free_memory"]);
+    run(&[], "while (!try_allocate(GIB)) continue;")
+        .assert_says("it allocated until the GPU refused, and then succeeded");
 }
 
 #[test]

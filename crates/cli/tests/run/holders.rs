@@ -19,9 +19,14 @@ fn holders_are_those_at_the_peak_with_function_file_and_line() {
     for optimisation in ["-O0", "-O2"] {
         let machine = Machine::default();
         let program = with_functions(functions, "use_gpu(0); early(); large(); CHECK(cuMemFree_v2(at)); late();");
-        let out = Job::new(&machine, program.arg(optimisation).arg("-fomit-frame-pointer").build(&machine)).finish().succeeded();
+        let out = Job::new(&machine, program.arg(optimisation).arg("-fomit-frame-pointer").build(&machine))
+            .finish()
+            .succeeded();
         let place = |frame: &Value| json!([frame["function"], frame["line"]]);
-        let found: Vec<Value> = allocations(&out).iter().map(|held| json!([held["bytes"], place(&held["stack"][0]), place(&held["stack"][1])])).collect();
+        let found: Vec<Value> = allocations(&out)
+            .iter()
+            .map(|held| json!([held["bytes"], place(&held["stack"][0]), place(&held["stack"][1])]))
+            .collect();
         assert_eq!(found, [json!([2 * GIB, ["inlined", 3], ["large", 4]]), json!([GIB, ["early", 2], ["main", 6]])]);
         out.assert_says("2.0 GiB inlined (solver.c:3)");
     }
@@ -31,13 +36,18 @@ fn holders_are_those_at_the_peak_with_function_file_and_line() {
 fn the_users_frame_leads_and_libraries_are_totalled() {
     let machine = Machine::default();
     let library = |name: &str, function: &str| {
-        Program::new(name, &format!("void {function}(size_t bytes) {{ allocate(bytes); }}")).shared_library().build(&machine)
+        Program::new(name, &format!("void {function}(size_t bytes) {{ allocate(bytes); }}"))
+            .shared_library()
+            .build(&machine)
     };
     let program = with_functions(
         "void gemm(size_t), all_reduce(size_t), pool(size_t); void step(void) { gemm(32 * MIB); gemm(32 * MIB); all_reduce(GIB); pool(8 * MIB); }",
         "use_gpu(0); step();",
     );
-    let program = program.arg(library("libcublas.so.13", "gemm")).arg(library("libnccl.so.2", "all_reduce")).arg(library("xla_cuda_plugin.so", "pool"));
+    let program = program
+        .arg(library("libcublas.so.13", "gemm"))
+        .arg(library("libnccl.so.2", "all_reduce"))
+        .arg(library("xla_cuda_plugin.so", "pool"));
     let out = Job::new(&machine, program.build(&machine)).finish().succeeded();
     assert!(allocations(&out).iter().all(|holder| holder["frame"]["function"] == "step"));
     out.assert_says("by library: NCCL 1.0 GiB, cuBLAS 64 MiB, JAX 8 MiB JAX's figure is its pool.");
@@ -50,7 +60,8 @@ fn a_stripped_or_rebuilt_program_gives_addresses_and_never_wrong_names() {
     let stripped = source("use_gpu(0); allocate(GIB);").arg("-s").build(&machine);
     let frame = allocations(&Job::new(&machine, stripped).finish().succeeded())[0]["frame"].clone();
     assert!(frame["function"].is_null() && frame["offset"].is_number(), "{frame}");
-    let frame = allocations(&Job::new(&machine, source(rebuilt).build(&machine)).finish().succeeded())[0]["frame"].clone();
+    let frame =
+        allocations(&Job::new(&machine, source(rebuilt).build(&machine)).finish().succeeded())[0]["frame"].clone();
     // A checkpoint may have named it before the file was replaced.
     assert!(frame["function"].is_null() || frame["function"] == "allocate", "{frame}");
 }
@@ -70,7 +81,8 @@ fn a_coroutines_stack_is_read_too() {
 #[test]
 fn more_stacks_than_the_table_holds_lose_no_bytes() {
     let machine = Machine::default();
-    let fan_out = "void fan(int depth) { if (!depth) return (void)allocate_async(512, 0); fan(depth - 1); fan(depth - 1); }";
+    let fan_out =
+        "void fan(int depth) { if (!depth) return (void)allocate_async(512, 0); fan(depth - 1); fan(depth - 1); }";
     let out = Job::new(&machine, with_functions(fan_out, "use_gpu(0); fan(15);").build(&machine)).finish().succeeded();
     assert_eq!((out.part("allocations"), out.peak()), (16 * MIB, CONTEXT + 32 * MIB));
     out.assert_says("The table of call stacks filled up");
@@ -79,7 +91,10 @@ fn more_stacks_than_the_table_holds_lose_no_bytes() {
 #[test]
 fn an_unknown_interpreter_gets_native_stacks_and_a_note() {
     let machine = Machine::default();
-    let program = with_functions(r#"const char *Py_GetVersion(void) { return "3.9.2 (default)"; }"#, "use_gpu(0); allocate(GIB);");
+    let program = with_functions(
+        r#"const char *Py_GetVersion(void) { return "3.9.2 (default)"; }"#,
+        "use_gpu(0); allocate(GIB);",
+    );
     let out = Job::new(&machine, program.arg("-rdynamic").build(&machine)).finish().succeeded();
     assert_eq!(allocations(&out)[0]["frame"]["function"], "allocate");
     out.assert_says("Stacks are native only: Python 3.9.2");

@@ -22,7 +22,9 @@ fn a_program_with_no_gpu_gets_its_exact_host_peaks() {
 
 #[test]
 fn a_child_does_not_inherit_its_parents_peak_across_exec() {
-    let out = run_without_gpu(r#"touch(100 * MIB); expect_child_success(IN_CHILD(usleep(50000); execlp("true", "true", NULL)));"#);
+    let out = run_without_gpu(
+        r#"touch(100 * MIB); expect_child_success(IN_CHILD(usleep(50000); execlp("true", "true", NULL)));"#,
+    );
     let child = &out.report["processes"][1];
     assert!(child["command"] == "true" && bytes(&child["host"]["peak_resident_bytes"]) < 20 * MIB, "{child}");
 }

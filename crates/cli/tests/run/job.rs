@@ -48,7 +48,13 @@ pub struct Job<'a> {
 
 impl<'a> Job<'a> {
     pub fn new(machine: &'a Machine, program: impl Into<PathBuf>) -> Self {
-        Self { machine, shell_setup: String::new(), flags: Vec::new(), words: vec![program.into()], variables: Vec::new() }
+        Self {
+            machine,
+            shell_setup: String::new(),
+            flags: Vec::new(),
+            words: vec![program.into()],
+            variables: Vec::new(),
+        }
     }
 
     pub fn shell(machine: &'a Machine, script: &str) -> Self {
@@ -83,7 +89,11 @@ impl<'a> Job<'a> {
     pub fn command(&self) -> Command {
         let mut command = self.machine.command("bash");
         command.arg("-c").arg(format!("{}exec \"$@\"", self.shell_setup)).arg("bash");
-        command.args([VRAMSCOPE, "run", "-o", "job.trace", "--json", "job.json"]).args(&self.flags).arg("--").args(&self.words);
+        command
+            .args([VRAMSCOPE, "run", "-o", "job.trace", "--json", "job.json"])
+            .args(&self.flags)
+            .arg("--")
+            .args(&self.words);
         command.current_dir(self.machine.path()).envs(self.variables.clone()).stdin(Stdio::null());
         command
     }
@@ -95,6 +105,7 @@ impl<'a> Job<'a> {
 
     /// Starts it in a process group of its own, and returns once the program has called `wait_for_test`.
     pub fn start(self) -> Running<'a> {
+        let _ = std::fs::remove_file(self.machine.path().join("job.trace"));
         let mut command = self.command();
         std::os::unix::process::CommandExt::process_group(&mut command, 0);
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
@@ -251,7 +262,10 @@ impl Outcome {
 
     #[track_caller]
     pub fn finding(&self, kind: &str) -> &Value {
-        list(&self.report["findings"]).iter().find(|finding| finding["kind"] == kind).unwrap_or_else(|| panic!("no {kind}"))
+        list(&self.report["findings"])
+            .iter()
+            .find(|finding| finding["kind"] == kind)
+            .unwrap_or_else(|| panic!("no {kind}"))
     }
 
     #[track_caller]

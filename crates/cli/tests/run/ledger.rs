@@ -7,7 +7,11 @@ use crate::job::*;
 #[test]
 fn two_hundred_mib_on_paper_is_itemised() {
     for layout in [IoctlLayout::Current, IoctlLayout::VidHeap] {
-        let out = run_on(Machine::default().use_ioctl_layout(layout), &[], "allocate(200 * MIB); allocate(4); print_nvml(0);");
+        let out = run_on(
+            Machine::default().use_ioctl_layout(layout),
+            &[],
+            "allocate(200 * MIB); allocate(4); print_nvml(0);",
+        );
         out.assert_matches_nvml();
         let parts = ["allocations", "rounding", "kernel_stacks", "context"].map(|part| out.part(part));
         assert_eq!(parts, [200 * MIB + 4, 2 * MIB - 4, 414 * MIB, 104 * MIB]);
@@ -20,7 +24,11 @@ fn two_hundred_mib_on_paper_is_itemised() {
 #[test]
 fn a_spike_is_the_peak_and_shows_in_the_timeline() {
     let machine = Machine::default();
-    let out = run_on(&machine, &[], "allocate(200 * MIB); CHECK(cuMemFree_v2(allocate(8 * GIB))); usleep(50000); allocate(GIB);");
+    let out = run_on(
+        &machine,
+        &[],
+        "allocate(200 * MIB); CHECK(cuMemFree_v2(allocate(8 * GIB))); usleep(50000); allocate(GIB);",
+    );
     assert_eq!((out.peak(), out.part("allocations")), (CONTEXT + 8392 * MIB, 8392 * MIB));
     let trace = vramscope_trace::read(std::fs::File::open(machine.path().join("job.trace")).unwrap()).unwrap();
     assert_eq!(trace.timeline.gpus[0].points.iter().map(|point| point.bytes).max(), Some(out.peak()));
@@ -44,7 +52,10 @@ fn pitched_allocations_and_arrays() {
 
 #[test]
 fn a_pool_is_split_at_its_fullest() {
-    let out = run(&[], "CUdeviceptr a = allocate_async(100 * MIB, 0); allocate_async(20 * MIB, 0); print_nvml(0); CHECK(cuMemFreeAsync(a, 0));");
+    let out = run(
+        &[],
+        "CUdeviceptr a = allocate_async(100 * MIB, 0); allocate_async(20 * MIB, 0); print_nvml(0); CHECK(cuMemFreeAsync(a, 0));",
+    );
     out.assert_matches_nvml();
     assert_eq!((out.part("allocations"), out.part("pool_cache")), (120 * MIB, 8 * MIB));
 }
@@ -161,7 +172,8 @@ fn the_jobs_peak_is_of_one_instant() {
 
 #[test]
 fn exec_frees_what_the_old_program_held() {
-    let out = run(&[], r#"allocate(argc == 1 ? GIB : 2 * GIB); if (argc == 1) execl(argv[0], argv[0], "again", NULL);"#);
+    let out =
+        run(&[], r#"allocate(argc == 1 ? GIB : 2 * GIB); if (argc == 1) execl(argv[0], argv[0], "again", NULL);"#);
     assert_eq!((out.peak(), out.job_peak(), out.gpu_users().len()), (CONTEXT + 2 * GIB, CONTEXT + 2 * GIB, 1));
 }
 
@@ -170,7 +182,10 @@ fn many_threads_lose_nothing() {
     let machine = Machine::default();
     let churn = "void *churn(void *n) { use_gpu(0); for (int i = 0; i < 100; i++) {
         CHECK(cuMemFree_v2(allocate(1000 + (i + (long)n) % 3 * 2 * MIB))); CHECK(cuMemFreeAsync(allocate_async(MIB, 0), 0)); } return NULL; }";
-    let program = with_functions(churn, "use_gpu(0); in_threads(64, churn); CHECK(cuCtxSynchronize()); allocate(8 * GIB); print_nvml(0);");
+    let program = with_functions(
+        churn,
+        "use_gpu(0); in_threads(64, churn); CHECK(cuCtxSynchronize()); allocate(8 * GIB); print_nvml(0);",
+    );
     let out = Job::new(&machine, program.build(&machine)).finish().succeeded();
     out.assert_matches_nvml();
     assert_eq!((out.part("allocations"), bytes(&out.device()["allocation_count"])), (8 * GIB, 12_801));
@@ -184,15 +199,23 @@ fn gpus_are_known_by_uuid_whatever_is_visible() {
         use_gpu(1); allocate(2 * GIB); allocate_async(4 * MIB, stream);",
     );
     let out = Job::new(&machine, program.build(&machine)).env("CUDA_VISIBLE_DEVICES", "2,1").finish().succeeded();
-    for (usage, (gpu, allocated)) in list(&out.gpu_users()[0]["devices"]).iter().zip([(1, 2 * GIB), (2, GIB + 6 * MIB)]) {
-        assert_eq!((usage["uuid"].as_str().unwrap(), bytes(&usage["at_peak"]["allocations"])), (&*machine.gpus()[gpu].uuid, allocated));
+    for (usage, (gpu, allocated)) in list(&out.gpu_users()[0]["devices"]).iter().zip([(1, 2 * GIB), (2, GIB + 6 * MIB)])
+    {
+        assert_eq!(
+            (usage["uuid"].as_str().unwrap(), bytes(&usage["at_peak"]["allocations"])),
+            (&*machine.gpus()[gpu].uuid, allocated)
+        );
     }
     out.assert_says("GPU 2 NVIDIA H200");
 }
 
 /// Holds 200 MiB until NVML's figure has been compared with the hook's.
 fn cross_checked(machine: &Machine) -> Outcome {
-    let job = Job::new(machine, source("use_gpu(0); allocate(200 * MIB); wait_for_test(); CHECK(cuMemFree_v2(allocate(GIB)));").build(machine)).start();
+    let job = Job::new(
+        machine,
+        source("use_gpu(0); allocate(200 * MIB); wait_for_test(); CHECK(cuMemFree_v2(allocate(GIB)));").build(machine),
+    )
+    .start();
     job.wait_for_report(|report| {
         let usage = &report["processes"][0]["devices"][0];
         usage["nvml_difference_bytes"].is_number() && usage["peak_bytes"].as_u64() >= Some(CONTEXT + 200 * MIB)

@@ -24,7 +24,11 @@ fn the_card_seems_to_be_that_size() {
 #[test]
 fn every_kind_of_request_fails_as_on_a_full_card() {
     let machine = Machine::default();
-    for request in ["allocate(2 * GIB);", "allocate_async(2 * GIB, 0);", "map_physical(2 * GIB, &(CUmemGenericAllocationHandle){0});"] {
+    for request in [
+        "allocate(2 * GIB);",
+        "allocate_async(2 * GIB, 0);",
+        "map_physical(2 * GIB, &(CUmemGenericAllocationHandle){0});",
+    ] {
         let out = attempt_on(&machine, &TWO_GIB, request);
         out.assert_says("is 2, expected 0");
         out.assert_out_of_memory("limit", "fatal");
@@ -44,7 +48,10 @@ fn the_tree_shares_it_and_a_dead_process_gives_its_share_back() {
         kill(getppid(), SIGSTOP); kill(child, SIGKILL); waitpid(child, NULL, 0);
         CUresult result = try_allocate(2 * GIB); kill(getppid(), SIGCONT); CHECK(result);",
     );
-    assert_eq!(Job::new(&machine, program.build(&machine)).flags(&["--limit", "3G"]).finish().succeeded().job_peak(), CONTEXT + 2 * GIB);
+    assert_eq!(
+        Job::new(&machine, program.build(&machine)).flags(&["--limit", "3G"]).finish().succeeded().job_peak(),
+        CONTEXT + 2 * GIB
+    );
 }
 
 #[test]
@@ -61,11 +68,16 @@ fn racing_processes_never_pass_it_and_each_gpu_has_its_own() {
 
 #[test]
 fn it_holds_for_allocations_where_the_drivers_blocks_cannot_be_seen() {
-    let out = attempt_on(Machine::default().use_ioctl_layout(IoctlLayout::None), &TWO_GIB, "allocate(GIB); allocate(GIB); allocate(MIB);");
+    let out = attempt_on(
+        Machine::default().use_ioctl_layout(IoctlLayout::None),
+        &TWO_GIB,
+        "allocate(GIB); allocate(GIB); allocate(MIB);",
+    );
     assert_eq!(out.assert_out_of_memory("limit", "fatal")["requested_bytes"], MIB);
 }
 
 #[test]
 fn managed_memory_escapes_it_and_the_report_says_so() {
-    run(&TWO_GIB, "CUdeviceptr at; CHECK(cuMemAllocManaged(&at, 4 * GIB, 1));").assert_says("managed memory, which escapes --limit");
+    run(&TWO_GIB, "CUdeviceptr at; CHECK(cuMemAllocManaged(&at, 4 * GIB, 1));")
+        .assert_says("managed memory, which escapes --limit");
 }

@@ -9,7 +9,12 @@ use crate::job::*;
 fn need(body: &str) -> (Option<i32>, Value, String) {
     let machine = Machine::default();
     let mut command = machine.command(VRAMSCOPE);
-    let output = command.args(["need", "--json", "--"]).arg(source(body).build(&machine)).current_dir(machine.path()).output().unwrap();
+    let output = command
+        .args(["need", "--json", "--"])
+        .arg(source(body).build(&machine))
+        .current_dir(machine.path())
+        .output()
+        .unwrap();
     let progress = String::from_utf8(output.stderr).unwrap();
     println!("{progress}");
     assert!(progress.starts_with("vramscope: this runs the command again and again"));
@@ -23,14 +28,18 @@ fn assert_within_two_percent(answer: &Value, need: u64) {
 
 #[test]
 fn a_program_that_takes_whatever_is_free() {
-    let (code, answer, _) = need("use_gpu(0); size_t share = free_bytes() / 10 * 9; allocate(share > 3 * GIB ? share : 3 * GIB); puts(\"noise\");");
+    let (code, answer, _) = need(
+        "use_gpu(0); size_t share = free_bytes() / 10 * 9; allocate(share > 3 * GIB ? share : 3 * GIB); puts(\"noise\");",
+    );
     assert_within_two_percent(&answer, CONTEXT + 3 * GIB);
     assert!(code == Some(0) && list(&answer["runs"]).len() <= 12 && bytes(&answer["peak_bytes"]) > 70 * GIB);
 }
 
 #[test]
 fn a_kernel_that_did_not_run_is_no_success() {
-    let (_, answer, _) = need(r#"use_gpu(0); launch(load_kernel("deep", 16 * KIB, 1, false), 0); CUdeviceptr at; cuMemAllocManaged(&at, MIB, 1);"#);
+    let (_, answer, _) = need(
+        r#"use_gpu(0); launch(load_kernel("deep", 16 * KIB, 1, false), 0); CUdeviceptr at; cuMemAllocManaged(&at, MIB, 1);"#,
+    );
     assert_eq!((bytes(&answer["need_bytes"]) >> 20, list(&answer["runs"]).len()), (4480, 3));
     assert_eq!(answer["used_managed_memory"], true);
 }

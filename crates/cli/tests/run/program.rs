@@ -12,7 +12,10 @@ fn streams_and_exit_status_pass_through() {
     let mut job = Job::shell(&machine, r#"echo ready; read line; echo "out$line"; echo err >&2; exit 7"#).start();
     job.resume();
     let out = job.finish();
-    assert_eq!((out.status.code(), out.stdout.as_str(), &out.report["exit_code"]), (Some(7), "ready\nout\n", &7.into()));
+    assert_eq!(
+        (out.status.code(), out.stdout.as_str(), &out.report["exit_code"]),
+        (Some(7), "ready\nout\n", &7.into())
+    );
     assert!(out.text.starts_with("err vramscope: "));
 }
 
@@ -40,9 +43,11 @@ fn a_command_that_cannot_start_exits_as_in_a_shell() {
 #[test]
 fn it_inherits_what_vramscope_did() {
     let machine = Machine::default();
-    let probe = "grep -E '^Sig(Blk|Ign)' /proc/self/status; ulimit -a; ls /proc/self/fd";
+    // The signals above 31 are left out, as glibc takes two for itself.
+    let probe = "grep -E '^Sig(Blk|Ign)' /proc/self/status | cut -c17-; ulimit -a; ls /proc/self/fd";
     for setup in ["true", "trap '' PIPE HUP CHLD", "exec <&- 2>&- 7</dev/null", "ulimit -S -f 100000"] {
-        let plain = machine.command("bash").args(["-c", &format!("{setup} && exec bash -c \"$0\""), probe]).output().unwrap();
+        let plain =
+            machine.command("bash").args(["-c", &format!("{setup} && exec bash -c \"$0\""), probe]).output().unwrap();
         let out = Job::new(&machine, "bash").arg("-c").arg(probe).after(setup).finish().succeeded();
         assert_eq!(out.stdout, String::from_utf8_lossy(&plain.stdout), "{setup}");
     }
@@ -50,7 +55,10 @@ fn it_inherits_what_vramscope_did() {
 
 #[test]
 fn errno_and_closed_descriptors_make_no_difference() {
-    let out = run(&[], "for (int fd = 3; fd < 1000; fd++) close(fd); errno = 77; dlsym(RTLD_DEFAULT, \"cuInit\"); EXPECT(errno, 77);");
+    let out = run(
+        &[],
+        "for (int fd = 3; fd < 1000; fd++) close(fd); errno = 77; dlsym(RTLD_DEFAULT, \"cuInit\"); EXPECT(errno, 77);",
+    );
     assert_eq!(out.peak(), CONTEXT);
     let machine = Machine::default();
     let program = source("closefrom(0); use_gpu(0); allocate(GIB);").build(&machine);
@@ -100,7 +108,8 @@ fn each_signal_is_delivered_once_however_it_is_sent() {
 #[test]
 fn a_program_built_with_address_sanitizer_starts() {
     let machine = Machine::default();
-    let has_sanitizer = std::process::Command::new("cc").arg("-print-file-name=libasan.so").output().unwrap().stdout.starts_with(b"/");
+    let has_sanitizer =
+        std::process::Command::new("cc").arg("-print-file-name=libasan.so").output().unwrap().stdout.starts_with(b"/");
     if has_sanitizer {
         let program = source("free(malloc(9));").unlinked().arg("-fsanitize=address").build(&machine);
         let plain = machine.command(&program).status().unwrap();

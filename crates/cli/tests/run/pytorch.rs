@@ -7,8 +7,10 @@ use crate::job::*;
 /// Builds `work` as a module that is loaded privately, as Python loads PyTorch.
 fn attempt(machine: &Machine, flags: &[&str], functions: &str, work: &str) -> Outcome {
     let c10 = Program::new("libc10.so", include_str!("c/c10.c")).shared_library().build(machine);
-    let allocator = Program::new("libc10_cuda.so", include_str!("c/c10_cuda.c")).shared_library().arg(&c10).build(machine);
-    let declarations = "CUdeviceptr tensor_new(size_t); void tensor_free(CUdeviceptr, size_t); extern long profiler_events;";
+    let allocator =
+        Program::new("libc10_cuda.so", include_str!("c/c10_cuda.c")).shared_library().arg(&c10).build(machine);
+    let declarations =
+        "CUdeviceptr tensor_new(size_t); void tensor_free(CUdeviceptr, size_t); extern long profiler_events;";
     let module = format!("{declarations} {functions} void work(void) {{ use_gpu(0); {work} }}");
     let module = Program::new("module.so", &module).shared_library().arg(allocator).arg(c10).build(machine);
     let loader = source(r#"((void (*)(void))scene_symbol(argv[1], "work"))();"#).unlinked().build(machine);
@@ -22,7 +24,8 @@ fn tensors_are_split_from_the_cache_and_the_profiler_still_hears() {
     let out = attempt(&Machine::default(), &[], functions, work).succeeded();
     assert_eq!(out.device()["peak_tensor_bytes"], 500 * MIB);
     let holders = list(&out.device()["tensor_holders"]).iter();
-    let holders: Vec<_> = holders.map(|holder| (holder["frame"]["function"].as_str().unwrap(), bytes(&holder["bytes"]) / MIB)).collect();
+    let holders: Vec<_> =
+        holders.map(|holder| (holder["frame"]["function"].as_str().unwrap(), bytes(&holder["bytes"]) / MIB)).collect();
     assert_eq!(holders, [("activations", 400), ("weights", 100)]);
     out.assert_says("PyTorch: 150 MiB of live tensors, 350 MiB of idle cache");
 }
@@ -51,7 +54,8 @@ fn the_cache_is_emptied_before_anything_spills() {
     let regrow = "tensor_free(tensor_new(2000 * MIB), 2000 * MIB); ASSERT(tensor_new(2400 * MIB));";
     let out = attempt(&Machine::default(), &flags, "", regrow).succeeded();
     assert!(out.device()["peak_spilled_bytes"] == 0 && out.finding_kinds().is_empty());
-    let overflow = "tensor_new(2 * GIB); tensor_free(tensor_new(MIB), MIB); ASSERT(tensor_new(2 * GIB) && tensor_new(GIB));";
+    let overflow =
+        "tensor_new(2 * GIB); tensor_free(tensor_new(MIB), MIB); ASSERT(tensor_new(2 * GIB) && tensor_new(GIB));";
     let out = attempt(&Machine::default(), &flags, "", overflow).succeeded();
     assert!(bytes(&out.device()["peak_spilled_bytes"]) > GIB && out.finding_kinds().is_empty());
 }

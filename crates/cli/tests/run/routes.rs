@@ -31,7 +31,9 @@ fn plugin(machine: &Machine) -> std::path::PathBuf {
 #[test]
 fn a_private_library_that_links_the_driver_is_followed_and_can_be_closed() {
     let machine = Machine::default();
-    let host = source(r#"void *plugin = dlopen(argv[1], RTLD_NOW); ((void (*)(void))dlsym(plugin, "work"))(); EXPECT(dlclose(plugin), 0);"#);
+    let host = source(
+        r#"void *plugin = dlopen(argv[1], RTLD_NOW); ((void (*)(void))dlsym(plugin, "work"))(); EXPECT(dlclose(plugin), 0);"#,
+    );
     let out = Job::new(&machine, host.unlinked().build(&machine)).arg(plugin(&machine)).finish().succeeded();
     assert_eq!(out.part("allocations"), GIB);
     assert_eq!(out.device()["holders"][0]["library"], "libplugin.so");
@@ -69,7 +71,10 @@ fn the_users_own_preload_still_works() {
     let preload = Program::new("libwrapper.so", wrapper).shared_library().unlinked().build(&machine);
     let program = source(r#"use_gpu(0); allocate(GIB); EXPECT(atoi(argv[1]), 42);"#).build(&machine);
     let out = Job::new(&machine, program).arg("41").env("LD_PRELOAD", preload).finish().succeeded();
-    assert_eq!((out.figure("wrapped"), out.part("allocations"), bytes(&out.device()["allocation_count"])), (GIB, GIB, 1));
+    assert_eq!(
+        (out.figure("wrapped"), out.part("allocations"), bytes(&out.device()["allocation_count"])),
+        (GIB, GIB, 1)
+    );
 }
 
 #[test]
@@ -88,9 +93,22 @@ fn children_are_followed_through_fork_exec_and_spawn() {
         use_gpu(0); allocate(12 * MIB); expect_child_success(IN_CHILD());"#,
     );
     let out = Job::new(&machine, program.build(&machine)).finish().succeeded();
-    let mut allocated: Vec<u64> = out.gpu_users().iter().map(|user| bytes(&user["devices"][0]["at_peak"]["allocations"]) / MIB).collect();
+    let mut allocated: Vec<u64> =
+        out.gpu_users().iter().map(|user| bytes(&user["devices"][0]["at_peak"]["allocations"]) / MIB).collect();
     allocated.sort_unstable();
     assert_eq!(allocated, [2, 4, 6, 8, 10, 12]);
+}
+
+#[test]
+fn a_child_forked_while_other_threads_allocate_can_load_libraries() {
+    let machine = Machine::default();
+    let program = with_functions(
+        "void *churn(void *_) { use_gpu(0); for (;;) CHECK(cuMemFreeAsync(allocate_async(MIB, 0), 0)); }",
+        r#"pthread_create(&(pthread_t){0}, NULL, churn, NULL);
+        for (int i = 0; i < 300; i++) expect_child_success(IN_CHILD(alarm(60); _exit(!dlopen("libm.so.6", RTLD_NOW))));
+        _exit(0);"#,
+    );
+    Job::new(&machine, program.build(&machine)).finish().succeeded();
 }
 
 #[track_caller]
@@ -109,7 +127,8 @@ fn a_program_that_escapes_the_hook_is_never_a_confident_zero() {
     let program = source("use_gpu(0); allocate(GIB); wait_for_test();").build(&machine);
     assert_escape_is_reported(Job::new(&machine, "env").arg("-u").arg("LD_PRELOAD").arg(&program));
     assert_escape_is_reported(Job::shell(&machine, &format!("LD_PRELOAD= {}; true", program.display())));
-    let deep = source(r#"((void (*)(void))dlsym(dlopen(argv[1], RTLD_NOW | RTLD_DEEPBIND), "work"))(); wait_for_test();"#);
+    let deep =
+        source(r#"((void (*)(void))dlsym(dlopen(argv[1], RTLD_NOW | RTLD_DEEPBIND), "work"))(); wait_for_test();"#);
     assert_escape_is_reported(Job::new(&machine, deep.unlinked().build(&machine)).arg(plugin(&machine)));
 }
 
@@ -124,7 +143,11 @@ fn a_brief_program_with_no_hook_is_unknown() {
 #[test]
 fn a_launcher_gets_the_order_that_works() {
     let machine = Machine::default();
-    for (launcher, order) in [("srun", "srun [OPTIONS] vramscope run"), ("docker", "IMAGE /vramscope run"), ("apptainer", "--nv IMAGE vramscope run")] {
+    for (launcher, order) in [
+        ("srun", "srun [OPTIONS] vramscope run"),
+        ("docker", "IMAGE /vramscope run"),
+        ("apptainer", "--nv IMAGE vramscope run"),
+    ] {
         let out = Job::new(&machine, Program::new(launcher, "int main(void) {}").unlinked().build(&machine)).finish();
         assert_eq!(out.report["complete"], false);
         out.assert_says(order);

@@ -20,7 +20,13 @@ fn forty_gib_run_under_a_one_gib_limit_in_every_layout() {
     let machine = Machine::default();
     let program = source(USE_EVERYTHING).build(&machine);
     let stack_as_large_as_allowed = "ulimit -s $(ulimit -H -s)";
-    for (setup, prefix) in [("true", "env"), (stack_as_large_as_allowed, "env"), ("true", "setarch -L"), ("true", "setarch -R"), (stack_as_large_as_allowed, "setarch -LR")] {
+    for (setup, prefix) in [
+        ("true", "env"),
+        (stack_as_large_as_allowed, "env"),
+        ("true", "setarch -L"),
+        ("true", "setarch -R"),
+        (stack_as_large_as_allowed, "setarch -LR"),
+    ] {
         // Containers often forbid changing the layout.
         if machine.command("sh").args(["-c", &format!("{prefix} true")]).output().unwrap().status.success() {
             let job = Job::shell(&machine, &format!("exec {prefix} {}", program.display())).flags(&["--slim"]);
@@ -35,8 +41,13 @@ fn forty_gib_run_under_a_one_gib_limit_in_every_layout() {
 #[test]
 fn real_mappings_still_count_against_the_limit() {
     let machine = Machine::default();
-    let program = source("use_gpu(0); void *pinned; ASSERT(map_at(0, GIB, MAP_NORESERVE) == MAP_FAILED); CHECK(cuMemAllocHost_v2(&pinned, GIB));");
-    slim_job(&machine, program.build(&machine)).address_limit(1).finish().assert_out_of_memory("address_space_limit", "fatal");
+    let program = source(
+        "use_gpu(0); void *pinned; ASSERT(map_at(0, GIB, MAP_NORESERVE) == MAP_FAILED); CHECK(cuMemAllocHost_v2(&pinned, GIB));",
+    );
+    slim_job(&machine, program.build(&machine))
+        .address_limit(1)
+        .finish()
+        .assert_out_of_memory("address_space_limit", "fatal");
 }
 
 #[test]

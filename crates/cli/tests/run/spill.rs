@@ -29,7 +29,7 @@ fn one_allocation_larger_than_the_card_is_split() {
         assert_eq!((out.part("allocations"), spilled(&out)), (379 * MIB, 646 * MIB));
         assert!(out.finding_kinds().is_empty() && out.device()["allocation_count"] == 2);
         out.assert_says("vramscope: the GPU is full; spilling to RAM");
-        out.assert_says("spilled to RAM 646 MiB allocate (scene.h");
+        out.assert_says("Spilled to RAM 646 MiB allocate (scene.h");
     }
 }
 
@@ -86,7 +86,10 @@ fn a_capture_survives_spilling_and_freeing() {
 
 #[test]
 fn a_reset_frees_what_its_context_spilled() {
-    let out = run(&ON_ONE_GIB, "for (int i = 0; i < 3; i++) { allocate(GIB); CHECK(cuDevicePrimaryCtxReset_v2(0)); use_gpu(0); }");
+    let out = run(
+        &ON_ONE_GIB,
+        "for (int i = 0; i < 3; i++) { allocate(GIB); CHECK(cuDevicePrimaryCtxReset_v2(0)); use_gpu(0); }",
+    );
     assert_eq!(spilled(&out), 646 * MIB);
 }
 
@@ -105,7 +108,8 @@ fn threads_spill_side_by_side() {
 #[test]
 fn it_stops_well_before_ram_runs_out() {
     let ram = vramscope_system::host::memory().unwrap().total_bytes;
-    let out = attempt_on(&Machine::default(), &ON_ONE_GIB, &format!("for (;;) allocate({});", (ram / 16).min(16 * GIB)));
+    let out =
+        attempt_on(&Machine::default(), &ON_ONE_GIB, &format!("for (;;) allocate({});", (ram / 16).min(16 * GIB)));
     out.assert_out_of_memory("host_memory", "fatal");
     assert!(spilled(&out) <= ram / 10 * 9);
 }
@@ -114,15 +118,21 @@ fn it_stops_well_before_ram_runs_out() {
 fn communication_buffers_are_not_spilled() {
     let machine = Machine::default();
     let nccl = "CUresult buffer(size_t bytes) { CUdeviceptr at; return cuMemAlloc_v2(&at, bytes); }";
-    let body = format!("use_gpu(0); {FILL} CHECK(buffer(100 * MIB)); EXPECT(buffer(100 * MIB), CUDA_ERROR_OUT_OF_MEMORY);");
-    let program = with_functions("CUresult buffer(size_t);", &body).arg(Program::new("libnccl.so.2", nccl).shared_library().build(&machine));
+    let body =
+        format!("use_gpu(0); {FILL} CHECK(buffer(100 * MIB)); EXPECT(buffer(100 * MIB), CUDA_ERROR_OUT_OF_MEMORY);");
+    let program = with_functions("CUresult buffer(size_t);", &body)
+        .arg(Program::new("libnccl.so.2", nccl).shared_library().build(&machine));
     assert_eq!(spilled(&Job::new(&machine, program.build(&machine)).flags(&ON_ONE_GIB).finish().succeeded()), 0);
 }
 
 #[test]
 fn the_report_says_what_cannot_work() {
-    let out = run(&ON_ONE_GIB, &format!("{FILL} CUipcMemHandle handle; ASSERT(cuIpcGetMemHandle(&handle, allocate(64 * MIB)));"));
+    let out = run(
+        &ON_ONE_GIB,
+        &format!("{FILL} CUipcMemHandle handle; ASSERT(cuIpcGetMemHandle(&handle, allocate(64 * MIB)));"),
+    );
     out.assert_says("tried to share spilled memory");
-    let out = run_on(Machine::default().refuse_host_numa(), &ON_ONE_GIB, "allocate(506 * MIB); ASSERT(try_allocate(GIB));");
+    let out =
+        run_on(Machine::default().refuse_host_numa(), &ON_ONE_GIB, "allocate(506 * MIB); ASSERT(try_allocate(GIB));");
     out.assert_says("vramscope: this driver cannot back device addresses with host memory");
 }

@@ -18,8 +18,10 @@ fn the_report_is_right_after_the_program_is_killed() {
 fn a_kill_inside_a_call_keeps_the_meaning_of_what_it_had_taken() {
     let machine = Machine::default();
     let killed_at = |nth: u32| {
-        let body = format!("CHECK(cuMemFreeAsync(allocate_async(MIB, 0), 0)); CHECK(cuCtxSynchronize());
-            fakeSignalAtIoctl(SIGKILL, FAKE_BEFORE_IOCTL, {nth}); allocate_async(GIB, 0);");
+        let body = format!(
+            "CHECK(cuMemFreeAsync(allocate_async(MIB, 0), 0)); CHECK(cuCtxSynchronize());
+            fakeSignalAtIoctl(SIGKILL, FAKE_BEFORE_IOCTL, {nth}); allocate_async(GIB, 0);"
+        );
         let out = attempt_on(&machine, &[], &body);
         assert_eq!(out.status.signal(), Some(libc::SIGKILL));
         (out.peak(), out.part("allocations"))
@@ -59,7 +61,10 @@ fn a_stopped_collector_neither_holds_the_program_up_nor_loses_a_byte() {
     signal(job.pid(), libc::SIGCONT);
     let out = job.finish().succeeded();
     assert_eq!(out.job_peak(), CONTEXT + GIB + 32 * MIB);
-    assert!(out.gpu_users().len() == 3 && out.gpu_users().iter().all(|user| user["devices"][0]["allocation_count"] == 20_001));
+    assert!(
+        out.gpu_users().len() == 3
+            && out.gpu_users().iter().all(|user| user["devices"][0]["allocation_count"] == 20_001)
+    );
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::ffi::{c_int, c_void};
 
 use super::Next;
 use crate::arch::export_trampoline;
-use crate::{process, record, slim, sys};
+use crate::{linker, process, record, slim, sys};
 
 unsafe extern "C" {
     fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
@@ -15,13 +15,16 @@ pub(super) fn install_handlers() {
         process::before_exit(status);
     }
     extern "C" fn before_fork() {
+        sys::keeping_errno(linker::before_fork);
         slim::lock_for_fork();
     }
     extern "C" fn in_parent() {
         slim::unlock_after_fork();
+        linker::after_fork_in_parent();
     }
     extern "C" fn in_child() {
         slim::unlock_after_fork();
+        linker::after_fork_in_child();
         record::after_fork_in_child();
         sys::keeping_errno(process::after_fork_in_child);
     }

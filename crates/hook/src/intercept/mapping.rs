@@ -3,69 +3,71 @@
 //! Allocators call these, possibly before the hook has started, so nothing here may allocate or look a symbol up.
 
 use std::ffi::{c_int, c_long};
-use std::mem::transmute;
 
 use vramscope_shm::Refuser;
 
 use super::Next;
+use crate::arch::export_trampoline;
 use crate::call::{Call, Refusal};
 use crate::{process, slim, sys};
 
+const NUMBERS: [c_long; 5] =
+    [libc::SYS_mmap, libc::SYS_munmap, libc::SYS_mremap, libc::SYS_mprotect, libc::SYS_madvise];
 pub(super) static NEXT: [Next; 5] =
     [Next::new(c"mmap"), Next::new(c"munmap"), Next::new(c"mremap"), Next::new(c"mprotect"), Next::new(c"madvise")];
-const SYSTEM_CALLS: [c_long; 5] =
-    [libc::SYS_mmap, libc::SYS_munmap, libc::SYS_mremap, libc::SYS_mprotect, libc::SYS_madvise];
-const MMAP: usize = 0;
-const MUNMAP: usize = 1;
-const MREMAP: usize = 2;
-const MPROTECT: usize = 3;
-const MADVISE: usize = 4;
+pub(super) static SYSCALL: Next = Next::new(c"syscall");
+
+/// Each takes up to six words, and ignores those that it has no use for.
+type Function = unsafe extern "C" fn(usize, usize, usize, usize, usize, usize) -> isize;
+
+macro_rules! export {
+    ($($name:ident => $index:literal),*) => {$(
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name(a: usize, b: usize, c: usize, d: usize, e: usize, f: usize) -> isize {
+            // SAFETY: these are the program's own arguments.
+            unsafe { handle(NUMBERS[$index], NEXT[$index].address.get(), [a, b, c, d, e, f]) }
+        }
+    )*};
+}
+
+export!(mmap => 0, mmap64 => 0, munmap => 1, mremap => 2, mprotect => 3, madvise => 4);
+
+// Some allocators and runtimes make the same calls by number.
+export_trampoline!(syscall => choose);
+
+extern "C" fn choose(number: c_long) -> usize {
+    let is_watched = || NUMBERS.contains(&number) && slim::is_on();
+    SYSCALL.address.get().filter(|_| !is_watched()).unwrap_or(by_number as *const () as usize)
+}
+
+unsafe extern "C" fn by_number(number: c_long, a: usize, b: usize, c: usize, d: usize, e: usize, f: usize) -> isize {
+    // SAFETY: these are the program's own arguments.
+    unsafe { handle(number, None, [a, b, c, d, e, f]) }
+}
 
 /// # Safety
-/// The arguments must be the program's own, or differ only in ways that it allows.
+/// The arguments must be those of the program's call, and `next` libc's function for it.
 #[inline]
-unsafe fn forward(function: usize, [a, b, c, d, e, f]: [usize; 6]) -> isize {
-    // SAFETY: all five take words, and ignore those that they have no use for.
-    unsafe {
-        match NEXT[function].address.get() {
-            Some(next) => transmute::<usize, unsafe extern "C" fn(usize, usize, usize, usize, usize, usize) -> isize>(
-                next,
-            )(a, b, c, d, e, f),
-            None => libc::syscall(SYSTEM_CALLS[function], a, b, c, d, e, f) as isize,
+unsafe fn handle(number: c_long, next: Option<usize>, [address, len, c, d, e, f]: [usize; 6]) -> isize {
+    // SAFETY: only an address that is a mere hint is ever changed.
+    let forward_at = |address| unsafe {
+        match next {
+            Some(next) => std::mem::transmute::<usize, Function>(next)(address, len, c, d, e, f),
+            None => sys::call(number, &[address, len, c, d, e, f]),
         }
+    };
+    let forward = || forward_at(address);
+    match number {
+        libc::SYS_mmap => map(address, len, c as c_int, d as c_int, forward_at),
+        libc::SYS_mremap => slim::mremap(address, len, c, (d as c_int & libc::MREMAP_FIXED != 0).then_some(e), forward),
+        libc::SYS_munmap => slim::munmap(address, len, || forward() as c_int) as isize,
+        libc::SYS_mprotect => slim::mprotect(address, len, || forward() as c_int) as isize,
+        libc::SYS_madvise => slim::madvise(address, len, || forward() as c_int) as isize,
+        _ => forward(),
     }
 }
 
-#[unsafe(no_mangle)]
-unsafe extern "C" fn mmap64(
-    address: usize,
-    len: usize,
-    protection: c_int,
-    flags: c_int,
-    fd: c_int,
-    offset: usize,
-) -> isize {
-    // SAFETY: the two are one function on a 64-bit system.
-    unsafe { map(address, len, protection, flags, fd, offset) }
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn mmap(
-    address: usize,
-    len: usize,
-    protection: c_int,
-    flags: c_int,
-    fd: c_int,
-    offset: usize,
-) -> isize {
-    // SAFETY: these are the program's own arguments.
-    unsafe { map(address, len, protection, flags, fd, offset) }
-}
-
-unsafe fn map(address: usize, len: usize, protection: c_int, flags: c_int, fd: c_int, offset: usize) -> isize {
-    // SAFETY: only an address that is a mere hint is ever changed.
-    let forward =
-        |address| unsafe { forward(MMAP, [address, len, protection as usize, flags as usize, fd as usize, offset]) };
+fn map(address: usize, len: usize, protection: c_int, flags: c_int, forward: impl Fn(usize) -> isize) -> isize {
     let Some(job) = process::job_if_attached() else { return forward(address) };
     let is_placeholder = protection == libc::PROT_NONE
         && flags & !(libc::MAP_FIXED | libc::MAP_NORESERVE) == libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
@@ -80,31 +82,4 @@ unsafe fn map(address: usize, len: usize, protection: c_int, flags: c_int, fd: c
         Call::with_current(|call| call.map(|call| call.refuse(refusal)));
     }
     mapped
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn munmap(address: usize, len: usize) -> c_int {
-    // SAFETY: these are the program's own arguments.
-    slim::munmap(address, len, || unsafe { forward(MUNMAP, [address, len, 0, 0, 0, 0]) } as c_int)
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn mremap(address: usize, len: usize, new_len: usize, flags: c_int, target: usize) -> isize {
-    let fixed_target = (flags & libc::MREMAP_FIXED != 0).then_some(target);
-    // SAFETY: these are the program's own arguments.
-    slim::mremap(address, len, new_len, fixed_target, || unsafe {
-        forward(MREMAP, [address, len, new_len, flags as usize, target, 0])
-    })
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn mprotect(address: usize, len: usize, protection: c_int) -> c_int {
-    // SAFETY: these are the program's own arguments.
-    slim::mprotect(address, len, || unsafe { forward(MPROTECT, [address, len, protection as usize, 0, 0, 0]) } as c_int)
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn madvise(address: usize, len: usize, advice: c_int) -> c_int {
-    // SAFETY: these are the program's own arguments.
-    slim::madvise(address, len, || unsafe { forward(MADVISE, [address, len, advice as usize, 0, 0, 0]) } as c_int)
 }

@@ -32,7 +32,7 @@ impl Next {
 static ON_LOAD: extern "C" fn() = on_load;
 
 extern "C" fn on_load() {
-    for next in lifecycle::NEXT.iter().copied().chain(&mapping::NEXT).chain([&ioctl::NEXT]) {
+    for next in lifecycle::NEXT.iter().copied().chain(&mapping::NEXT).chain([&ioctl::NEXT, &mapping::SYSCALL]) {
         next.find();
     }
     if crate::process::job().is_some() {

@@ -29,8 +29,7 @@ impl Device {
 /// Python loads PyTorch's libraries privately, so the next definition may not be in the global scope.
 #[inline]
 fn original(cached: &Cached, name: &CStr) -> Option<usize> {
-    let in_libc10 = || linker::symbol_in(linker::loaded_library(c"libc10.so")?, name);
-    cached.get_or(|| sys::keeping_errno(|| linker::next_symbol(name).or_else(in_libc10)))
+    cached.get_or(|| sys::keeping_errno(|| linker::next_symbol(name).or_else(|| linker::symbol_anywhere(name))))
 }
 
 #[unsafe(export_name = "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE")]

@@ -48,7 +48,7 @@ fn unlock() {
 }
 
 #[inline]
-fn is_on() -> bool {
+pub fn is_on() -> bool {
     process::job_if_attached().is_some_and(|job| job.slim.is_set())
 }
 

@@ -1,7 +1,7 @@
 //! The program and libraries that are loaded now, with their unwind tables.
 
 use std::cell::Cell;
-use std::ffi::{CStr, OsStr, c_int, c_void};
+use std::ffi::{CStr, OsStr};
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
@@ -9,6 +9,8 @@ use std::path::Path;
 
 use framehop::ExplicitModuleSectionInfo;
 use vramscope_shm::{Record, Sites};
+
+use crate::linker::{self, each_loaded};
 
 pub struct Module {
     pub range: Range<u64>,
@@ -26,19 +28,6 @@ pub struct Modules {
     by_address: Vec<Module>,
     /// The dynamic linker's counts of loads and unloads when the list was made.
     generation: (u64, u64),
-}
-
-fn each_loaded<F: FnMut(&libc::dl_phdr_info) -> bool>(mut visit: F) {
-    unsafe extern "C" fn relay<F: FnMut(&libc::dl_phdr_info) -> bool>(
-        info: *mut libc::dl_phdr_info,
-        _: usize,
-        visit: *mut c_void,
-    ) -> c_int {
-        // SAFETY: the linker passes a valid entry, and the pointer that was given to it below.
-        c_int::from(!unsafe { (*visit.cast::<F>())(&*info) })
-    }
-    // SAFETY: `visit` outlives the call.
-    unsafe { libc::dl_iterate_phdr(Some(relay::<F>), (&raw mut visit).cast()) };
 }
 
 impl Modules {
@@ -135,7 +124,7 @@ impl Module {
     }
 
     pub fn file_name(&self) -> &[u8] {
-        crate::linker::file_name(&self.path)
+        linker::file_name(&self.path)
     }
 
     pub fn record(&self, sites: &Sites) -> Option<Record> {

@@ -133,11 +133,6 @@ impl<'a> Case<'a> {
         self.subject.lists.holders(self.subject.index, self.failure.gpu, view)
     }
 
-    /// The limit, where it is tighter than the card.
-    fn limit(&self) -> Option<u64> {
-        self.subject.job.options.limit_bytes.filter(|&limit| self.card_bytes.is_none_or(|card| limit < card))
-    }
-
     fn idle_cache(&self) -> u64 {
         let counters = &self.failure.counters;
         counters.tensor_cache.saturating_sub(counters.tensors).saturating_add(self.ledger.bytes(Part::PoolCache))
@@ -149,7 +144,8 @@ impl<'a> Case<'a> {
 
     /// How much more would have had to be free.
     fn shortfall(&self) -> u64 {
-        let under_limit = self.limit().map(|limit| limit.saturating_sub(self.failure.job_bytes));
+        let under_limit =
+            self.subject.job.options.limit_bytes.map(|limit| limit.saturating_sub(self.failure.job_bytes));
         let free = [self.failure.free_bytes, under_limit].into_iter().flatten().min();
         self.wanted.unwrap_or(0).saturating_sub(free.unwrap_or(0))
     }
@@ -168,7 +164,7 @@ impl<'a> Case<'a> {
         let addresses_ran_low = host.address_limit_bytes.zip(failure.virtual_bytes).is_some_and(|(limit, used)| {
             limit.saturating_sub(used) < 128 * MIB && failure.refuser == Refuser::Driver && self.shortfall() == 0
         });
-        let capacity = self.limit().or(self.card_bytes).unwrap_or(0);
+        let capacity = failure.gpu.and_then(|gpu| self.subject.capacity(gpu)).unwrap_or(0);
         let is_allocation = failure.need == Need::Allocation;
         // The driver keeps a few MiB of every card for itself.
         let others = self.held_by_others().filter(|&bytes| bytes >= self.shortfall().max(64 * MIB));

@@ -1,6 +1,6 @@
 //! Memory that a job holds without needing it.
 
-use vramscope_trace::{Grab, Usage};
+use vramscope_trace::{Grab, Need, Usage};
 
 use super::{Finding, FindingKind, Subject, largest_places};
 use crate::size::{GIB, MIB, Size};
@@ -32,7 +32,8 @@ fn stray_context(subject: Subject, usage: &ProcessDevice, recorded: &Usage) -> O
     ))
 }
 
-fn takes_free_memory(subject: Subject, usage: &ProcessDevice, recorded: &Usage) -> Option<Finding> {
+/// Evidence that the program asked what was free, and took most of it.
+fn asked_and_took(subject: Subject, recorded: &Usage) -> Option<String> {
     let Grab { free_bytes, taken_bytes } = recorded.grab?;
     let share = taken_bytes as f64 / free_bytes as f64;
     // A fixed size can follow a query by chance, but is then rarely a round percentage of the answer.
@@ -40,17 +41,28 @@ fn takes_free_memory(subject: Subject, usage: &ProcessDevice, recorded: &Usage) 
         let percent = (100.0 * taken_bytes as f64 / whole as f64).round();
         (percent / 100.0 * whole as f64 - taken_bytes as f64).abs() <= (2 * MIB) as f64
     };
-    let total = subject.job.options.limit_bytes.or(subject.job.gpus[usage.index].total_bytes);
-    let round = is_round_share_of(free_bytes) || total.is_some_and(is_round_share_of);
-    if share < 0.4 || (share < 0.8 && !round) {
-        return None;
-    }
-    let mut evidence = vec![format!(
-        "it asked how much was free ({}), then took {} ({:.0}%)",
-        Size(free_bytes),
-        Size(taken_bytes),
-        100.0 * share
-    )];
+    let is_round = is_round_share_of(free_bytes) || subject.capacity(recorded.gpu).is_some_and(is_round_share_of);
+    (share >= if is_round { 0.4 } else { 0.8 }).then(|| {
+        format!(
+            "it asked how much was free ({}), then took {} ({:.0}%)",
+            Size(free_bytes),
+            Size(taken_bytes),
+            100.0 * share
+        )
+    })
+}
+
+/// Evidence that it filled the card piece by piece. PyTorch's cache does so too, but only for want of tidying up.
+fn took_until_refused(subject: Subject, recorded: &Usage) -> Option<String> {
+    let failure = subject.recorded().last_failure.as_ref().filter(|failure| failure.gpu == Some(recorded.gpu))?;
+    let is_full = failure.job_bytes >= subject.capacity(recorded.gpu)? / 10 * 9;
+    let went_on = subject.recorded().exit_code == Some(0) && failure.need == Need::Allocation;
+    (is_full && went_on && recorded.allocation_count >= 4 && recorded.peak_tensor_bytes.is_none())
+        .then(|| "it allocated until the GPU refused, and then succeeded".into())
+}
+
+fn takes_free_memory(subject: Subject, usage: &ProcessDevice, recorded: &Usage) -> Option<Finding> {
+    let mut evidence = vec![asked_and_took(subject, recorded).or_else(|| took_until_refused(subject, recorded))?];
     evidence.extend(largest_places(usage.holders.iter().filter(|holder| holder.part == Part::Allocations).take(1)));
     Some(subject.finding(
         FindingKind::TakesFreeMemory,

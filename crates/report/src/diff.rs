@@ -1,17 +1,17 @@
 //! Two runs compared, as text.
 
-use vramscope_analysis::diff::{Change, Device, Diff, Host, Place, Run, Stack};
+use vramscope_analysis::diff::{Change, Device, Diff, Host, Place, Run};
 use vramscope_analysis::size::Size;
-use vramscope_analysis::summary::{Frame, Part};
+use vramscope_analysis::summary::Part;
 
+use crate::brief;
 use crate::live::table::Align::{Left, Right};
 use crate::live::table::{Table, shortened};
 use crate::terminal::{WIDTH, paragraph};
 
 const PLACES_GROWN: usize = 10;
 const PLACES_SHRUNK: usize = 5;
-const STACKS_SHOWN: usize = 3;
-const FUNCTION_WIDTH: usize = 40;
+const ROUTES_SHOWN: usize = 3;
 
 /// Old, new, the change, and what it is a figure of.
 type Row = [String; 4];
@@ -62,7 +62,11 @@ fn gpu(device: &Device) -> Vec<Row> {
     parts.sort_by_key(|(_, change)| std::cmp::Reverse((change.change_bytes.map(i64::unsigned_abs), change.new_bytes)));
     for (&part, change) in parts {
         rows.extend(row_if_any(change, &format!("  {}", part.label())));
-        rows.extend(places(device.holders.iter().flatten().filter(|place| place.part == part)));
+        // The driver's own blocks pass from line to line between runs, so only lines that explain the change are shown.
+        let explains = |place: &&Place| {
+            part == Part::Allocations || (place.change.change_bytes > Some(0)) == (change.change_bytes > Some(0))
+        };
+        rows.extend(places(device.holders.iter().flatten().filter(|place| place.part == part).filter(explains)));
         if part == Part::Allocations
             && let Some(libraries @ [_, _, ..]) = device.libraries.as_deref()
         {
@@ -97,25 +101,15 @@ fn places<'a>(places: impl Iterator<Item = &'a Place>) -> Vec<Row> {
     rows
 }
 
-/// A C++ name can fill many lines, and the file and line come after it.
-fn brief(frame: &Frame) -> String {
-    Frame { function: frame.function.as_deref().map(|name| shortened(name, FUNCTION_WIDTH)), ..frame.clone() }
-        .to_string()
-}
-
 fn place(place: &Place) -> Vec<Row> {
-    let name = place.frame.as_ref().map_or("no stack".into(), brief);
-    let kernel = place
-        .kernel
-        .as_ref()
-        .map(|kernel| format!("{}, launched by ", shortened(kernel, FUNCTION_WIDTH)))
-        .unwrap_or_default();
-    let mut rows = vec![row(&place.change, &format!("    {kernel}{name}"))];
-    let mut stacks: Vec<&Stack> = place.stacks.iter().collect();
-    stacks.sort_by_key(|stack| std::cmp::Reverse(stack.change.change_bytes.map(i64::unsigned_abs)));
-    let named = stacks.into_iter().filter_map(|stack| Some((stack, stack.telltale.as_ref()?)));
-    rows.extend(
-        named.take(STACKS_SHOWN).map(|(stack, frame)| row(&stack.change, &format!("      via {}", brief(frame)))),
-    );
-    rows
+    let name = place.frame.as_ref().map_or("no stack".into(), brief::frame);
+    let kernel = place.kernel.as_ref().map(|kernel| format!("{}, launched by ", brief::function(kernel)));
+    let own = row(&place.change, &format!("    {}{name}", kernel.unwrap_or_default()));
+    let distance = |change: &Change| change.change_bytes.unwrap_or(0).unsigned_abs();
+    let matters = |(_, change): &&(_, Change)| distance(change) >= distance(&place.change) / 20;
+    let routes = place.routes.iter().filter(matters).take(ROUTES_SHOWN);
+    [own]
+        .into_iter()
+        .chain(routes.map(|(frame, change)| row(change, &format!("      via {}", brief::frame(frame)))))
+        .collect()
 }

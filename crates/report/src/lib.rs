@@ -1,5 +1,6 @@
 //! Renders analysis results. It never computes a figure.
 
+mod brief;
 pub mod cluster;
 pub mod diff;
 pub mod html;

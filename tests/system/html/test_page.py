@@ -40,7 +40,7 @@ def report(browser):
 
 
 def times(chart):
-    return chart.locator("text").filter(has_text=" s")
+    return chart.locator("text:not(.mark)").filter(has_text=" s")
 
 
 def lines(page):
@@ -101,6 +101,7 @@ def test_the_keyboard_reads_and_zooms_a_chart(report):
     expect(chart).to_have_attribute("aria-valuetext", "At 6.02 s: 31.3 GiB")
     chart.press("Home")
     expect(chart).to_have_attribute("aria-valuetext", "At 0.00 s: 518 MiB")
+    expect(page.locator(".legend").nth(1)).to_contain_text("kernel stacks414 MiBcontext104 MiBAt 0.00 s518 MiB")
     chart.press("+")
     expect(times(chart).last).to_have_text("5 s")
     chart.press("Shift+ArrowRight")
@@ -160,8 +161,9 @@ def test_a_programs_text_stays_text(report):
     page = report("markup")
     lines(page).first.click()
     page.locator("#flame button").last.hover()
-    for place in ["h1", ".finding >> nth=0", "#flame", "#flame-detail", ".stacks", "#processes"]:
+    for place in ["h1", ".finding >> nth=0", "#flame-detail", ".stacks", "#processes"]:
         expect(page.locator(place)).to_contain_text(MARKUP)
+    expect(page.locator("#flame")).to_contain_text(MARKUP[:40])
     assert page.locator("img").count() == 0
     assert page.title().startswith("vramscope: </script>")
 

@@ -21,6 +21,9 @@ pub struct Place {
     pub change: Change,
     /// The stacks through this line that changed, most growth first.
     pub stacks: Vec<Stack>,
+    /// The same in brief: stacks totalled by the frame that best tells them from the others, largest change first.
+    #[serde(skip)]
+    pub routes: Vec<(Frame, Change)>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -29,9 +32,6 @@ pub struct Stack {
     pub change: Change,
     /// Innermost first.
     pub stack: Vec<Frame>,
-    /// The frame that best tells it from the other stacks of its place.
-    #[serde(skip)]
-    pub telltale: Option<Frame>,
 }
 
 /// A frame in terms that both runs share.
@@ -101,18 +101,36 @@ fn place(kernel: Option<&str>, stacks: &Stacks) -> Option<Place> {
     let total = |side: usize| stacks.values().map(|matched| matched.bytes[side]).fold(0, u64::saturating_add);
     let change = Some(Change::known([0, 1].map(total))).filter(Change::moved)?;
     let shown = stacks.values().max_by_key(|matched| matched.bytes[1])?.latest;
+    let all = stacks
+        .values()
+        .map(|matched| Stack { change: Change::known(matched.bytes), stack: matched.latest.stack.clone() });
+    let mut changed: Vec<Stack> = all.filter(|stack| stack.change.moved()).collect();
+    changed.sort_by_key(|stack| Reverse(stack.change.change_bytes));
+    Some(Place {
+        part: shown.part,
+        frame: shown.frame.clone(),
+        kernel: kernel.map(String::from),
+        change,
+        stacks: changed,
+        routes: routes(stacks),
+    })
+}
+
+fn routes(stacks: &Stacks) -> Vec<(Frame, Change)> {
     let mut uses = HashMap::<&Site, usize>::new();
     for site in stacks.keys().flat_map(HashSet::<&Site>::from_iter) {
         *uses.entry(site).or_default() += 1;
     }
-    let stack = |(sites, matched): (&Vec<Site>, &Matched)| {
-        let frames = &matched.latest.stack;
-        let own = sites.iter().zip(frames).filter(|(site, _)| uses[site] < stacks.len());
-        let rarest = own.min_by_key(|(site, _)| uses[site]).map(|(_, frame)| frame.clone());
-        Stack { change: Change::known(matched.bytes), stack: frames.clone(), telltale: rarest }
-    };
-    let mut stacks: Vec<Stack> =
-        stacks.iter().filter(|(_, matched)| matched.bytes[0] != matched.bytes[1]).map(stack).collect();
-    stacks.sort_by_key(|stack| Reverse(stack.change.change_bytes));
-    Some(Place { part: shown.part, frame: shown.frame.clone(), kernel: kernel.map(String::from), change, stacks })
+    let mut totals = BTreeMap::new();
+    for (sites, matched) in stacks {
+        let own = sites.iter().zip(&matched.latest.stack).filter(|(site, _)| uses[site] < stacks.len());
+        if let Some((rarest, frame)) = own.min_by_key(|(site, _)| uses[site]) {
+            let (_, bytes) = totals.entry(rarest).or_insert((frame, [0_u64; 2]));
+            *bytes = [0, 1].map(|side| bytes[side].saturating_add(matched.bytes[side]));
+        }
+    }
+    let mut routes = Vec::from_iter(totals.into_values().map(|(frame, bytes)| (frame.clone(), Change::known(bytes))));
+    routes.retain(|(_, change)| change.moved());
+    routes.sort_by_key(|(_, change)| Reverse(change.change_bytes.map(i64::unsigned_abs)));
+    routes
 }

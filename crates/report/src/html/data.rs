@@ -8,6 +8,7 @@ use vramscope_analysis::summary::{Frame, Holder, LibraryTotal, OutOfMemory, Proc
 use vramscope_analysis::timeline::{Band, Chart, Timeline};
 
 use super::{colour, ledger};
+use crate::brief;
 use crate::live::table::shortened;
 use crate::terminal::printable;
 
@@ -30,6 +31,8 @@ struct ChartData<'a> {
     times: &'a [u64],
     totals: &'a [u64],
     layers: Vec<LayerData<'a>>,
+    /// Its highest point can be below the exact peak.
+    is_sampled: bool,
     capacity: Option<u64>,
     failures_ms: Vec<u64>,
 }
@@ -74,6 +77,8 @@ struct HolderData {
 #[derive(Serialize)]
 struct FrameData {
     label: String,
+    /// The whole name, where `label` is shorter.
+    name: Option<String>,
     path: String,
 }
 
@@ -94,7 +99,8 @@ impl<'a> Data<'a> {
             };
             (device.index.to_string(), data)
         });
-        let charts = gpus.chain([("host".into(), chart_data("Host".into(), &timeline.host))]).collect();
+        let host = ChartData { is_sampled: true, ..chart_data("Host".into(), &timeline.host) };
+        let charts = gpus.chain([("host".into(), host)]).collect();
 
         let mut frames = Frames::default();
         let mut usages = Vec::from_iter(summary.usages());
@@ -140,6 +146,7 @@ fn chart_data(name: String, chart: &Chart) -> ChartData<'_> {
         times: &chart.at_ms,
         totals: &chart.total_bytes,
         layers: layers.collect(),
+        is_sampled: false,
         capacity: None,
         failures_ms: Vec::new(),
     }
@@ -217,7 +224,8 @@ impl<'a> Frames<'a> {
     fn index(&mut self, frame: &'a Frame) -> usize {
         *self.indices.entry(frame).or_insert_with(|| {
             let path = frame.file.as_deref().or(frame.module.as_deref()).unwrap_or_default();
-            self.list.push(FrameData { label: printable(&frame.to_string()), path: printable(path) });
+            let (label, name) = (printable(&brief::frame(frame)), printable(&frame.to_string()));
+            self.list.push(FrameData { name: (name != label).then_some(name), label, path: printable(path) });
             self.list.len() - 1
         })
     }

@@ -113,7 +113,7 @@ class Flame {
     const folded = block.folded ? ` and ${counted(block.folded, "frame")} under it` : "";
     const path = block.frame === null ? "" : ` · ${data.frames[block.frame].path}`;
     const figure = element("strong", {}, `${size(block.bytes)} (${percent(block.bytes, this.root.bytes)})`);
-    byId("flame-detail").replaceChildren(figure, ` ${block.label}${folded}${path}`);
+    byId("flame-detail").replaceChildren(figure, ` ${data.frames[block.frame]?.name ?? block.label}${folded}${path}`);
   }
 
   focus(block) {

@@ -45,7 +45,7 @@ class Holders {
     const words = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
     const tests = words.map((word) => {
       const has = (text) => text?.toLowerCase().includes(word);
-      const inFrame = data.frames.map(({ label, path }) => has(label) || has(path));
+      const inFrame = data.frames.map(({ label, name, path }) => has(name ?? label) || has(path));
       return ({ stack, native, part, library, facts }) =>
         [part, library, ...facts].some(has) || [stack, native].some((frames) => frames.some((at) => inFrame[at]));
     });
@@ -117,7 +117,8 @@ function stacksRow(holders) {
 }
 
 function frameItem(at, lead) {
-  const { label, path } = data.frames[at];
-  return element("li", {}, element(at === lead ? "strong" : "span", {}, label), " ", element("small", {}, path));
+  const { label, name, path } = data.frames[at];
+  const text = element(at === lead ? "strong" : "span", { title: name ?? label }, label);
+  return element("li", {}, text, " ", element("small", {}, path));
 }
 

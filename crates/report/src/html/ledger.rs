@@ -125,7 +125,7 @@ pub(super) fn host(summary: &Summary) -> Markup {
         article.card {
             .heading {
                 h3 { "Host " span.quiet { (printable(&summary.host_name)) } }
-                span { "peak " strong { (size(summary.host.peak_resident_bytes)) } }
+                span { "resident peak " strong { (size(summary.host.peak_resident_bytes)) } }
             }
             .beside {
                 .chart.scripted data-chart="host" {}
@@ -133,6 +133,9 @@ pub(super) fn host(summary: &Summary) -> Markup {
                     (row(Some(Band::Resident), "RAM", summary.host.peak_resident_bytes, &resident_remark(summary)))
                     @if let Some((bytes, owner, _)) = largest(|process| process.host.peak_pinned_bytes) {
                         (row(Some(Band::Pinned), "pinned", bytes, &format!("cannot be swapped{owner}")))
+                    }
+                    @if let Some((bytes, owner, _)) = largest(|process| process.devices.iter().map(|usage| usage.peak_spilled_bytes).max()) {
+                        (row(Some(Band::Spilled), "spilled", bytes, &format!("in RAM, but not counted as resident{owner}")))
                     }
                     @if let Some((bytes, owner, _)) = largest(|process| process.host.peak_managed_bytes) {
                         (row(None, "managed", bytes, &format!("in RAM or on the GPU: which is not visible{owner}")))

@@ -63,7 +63,7 @@ pub fn page(summary: &Summary, timeline: &Timeline) -> String {
 fn zoom_controls() -> Markup {
     html! {
         .controls.scripted {
-            span.quiet #zoom-hint { "Drag to zoom. On a chart, the arrow keys, + and − work too." }
+            span.quiet #zoom-hint { "Point at a chart for figures and drag to zoom, or use the arrow keys, + and −." }
             button #zoom-in type="button" aria-label="Zoom in" { "+" }
             button #zoom-out type="button" aria-label="Zoom out" { "−" }
             button #zoom-reset type="button" { "Whole run" }

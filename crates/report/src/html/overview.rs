@@ -129,7 +129,10 @@ pub(super) fn figures(summary: &Summary) -> Markup {
             .card {
                 dt { "RAM peak" }
                 dd.figure { (size(summary.host.peak_resident_bytes)) }
-                dd.quiet { (super::ledger::resident_remark(summary)) }
+                dd.quiet {
+                    (super::ledger::resident_remark(summary))
+                    @if summary.usages().any(|(_, usage)| usage.peak_spilled_bytes > 0) { ", without what was spilled" }
+                }
             }
             @if let Some(request) = &summary.request {
                 .card #request { dt { "Request next time" } dd { (request_text(request)) } }

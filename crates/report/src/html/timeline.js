@@ -211,12 +211,12 @@ class Chart {
     if (isInView(times[this.peak])) {
       const [x, y] = [this.x(times[this.peak]), this.y(totals[this.peak])];
       parts.push(shape("circle", { class: "peak", cx: x, cy: y, r: 3.5 }));
-      parts.push(label("mark", x, y - 6, size(totals[this.peak])));
+      parts.push(label("mark", x, y - 6, size(totals[this.peak]) + (this.series.isSampled ? ", sampled" : "")));
     }
     return parts;
   }
 
-  /** The legend gives the figures at the cursor, or else at the highest point. */
+  /** The legend gives the figures at the cursor. With no cursor, those of the ledger beside it are the ones to read. */
   drawCursor() {
     const { times, totals, layers, intervalMs } = this.series;
     const { cursorMs } = this.timeline;
@@ -224,10 +224,10 @@ class Chart {
     const at = cursorMs === null ? this.peak : this.indexAt(ms);
     const figure = (bytes) => (at < 0 ? "–" : size(bytes[at]));
     const when = `${cursorMs === null ? "Highest, at" : "At"} ${clock(ms, Math.max(intervalMs, 1))}`;
-    const entry = (...children) => element("span", {}, ...children);
+    const entry = (bytes, ...name) => element("span", {}, ...name, element("b", {}, cursorMs === null ? "" : figure(bytes)));
     this.legend.replaceChildren(
-      entry(when, element("strong", {}, figure(totals))),
-      ...layers.map(({ label, colour, bytes }) => entry(swatch(colour), label, element("b", {}, figure(bytes)))).reverse(),
+      ...layers.map(({ label, colour, bytes }) => entry(bytes, swatch(colour), label)).reverse(),
+      entry(totals, cursorMs === null ? "" : element("strong", {}, when)),
     );
     this.plot.setAttribute("aria-valuenow", Math.round(ms));
     this.plot.setAttribute("aria-valuetext", `${when}: ${figure(totals)}`);

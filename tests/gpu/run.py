@@ -178,6 +178,19 @@ def spill_rate():
     return f"{out.said['value']:.0%}: " + next(line for line in out.text.splitlines() if "GB/s" in line)
 
 
+@test("bench")
+def spill_arrays():
+    plain, out = run("arrays", traced=False), run("arrays", "--limit", "16945512448", "--spill")
+    spilled = out.device["peak_spilled_bytes"] >> 20
+    return f"{spilled} MiB spilled, a pass {plain.said['value']:.3f} -> {out.said['value']:.3f} s"
+
+
+@test("bench", (), ("--slim",))
+def address_space(*flags):
+    lines = run("stages", *flags, traced=bool(flags)).text.splitlines()
+    return "".join(f"\n       {line}" for line in lines if line.startswith("stage"))
+
+
 def fastest_us(workload, traced):
     return min(run(workload, traced=traced).said["value"] for _ in range(2)) * 1e6
 
@@ -193,7 +206,7 @@ def attempt(entry):
     group, function, case = entry
     try:
         verdict, figure = "ok  ", function(*case)
-    except Exception as error:  # noqa: BLE001 (one failure must not hide the others)
+    except Exception as error:
         verdict, figure = "FAIL", f"{type(error).__name__}: {error}"[:900]
     print(verdict, f"{group}: {' '.join([function.__name__, *case]).strip()}: {figure}", flush=True)
     return verdict != "FAIL"

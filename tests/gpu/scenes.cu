@@ -189,6 +189,19 @@ static double importer() {
   return 0;
 }
 
+// 25 arrays of 141,918,208 doubles. Returns the seconds that one pass over them takes.
+static double arrays() {
+  constexpr size_t bytes = 141918208ul * 8;
+  void *data[25];
+  for (auto &array : data) array = take_buffer(bytes);
+  for (int i = 0; i < 25; i++) write_pattern(data[i], bytes, i);
+  settle();
+  double start = now();
+  for (int i = 0; i < 25; i++) verify(data[i], bytes, i);
+  settle();
+  return now() - start;
+}
+
 // Takes nine tenths of what is free, and needs 3 GiB.
 static double greedy() {
   size_t free_bytes, total;
@@ -294,6 +307,33 @@ static double spill_rate() {
   return copy / read;
 }
 
+// Shows how the address space grows, step by step.
+static void stage(const char *name) {
+  witnessed_peak = 0;
+  witness();
+  fprintf(stderr, "stage %s: device %llu, virtual %llu, resident %llu\n", name, witnessed_peak / MiB,
+          status_bytes("VmSize:") / MiB, status_bytes("VmRSS:") / MiB);
+}
+
+static int stages() {
+  void *data;
+  stage("start");
+  CHECK(cuInit(0));
+  stage("cuInit");
+  CHECK(cudaFree(0));
+  stage("context");
+  take_buffer(40 * GiB);
+  stage("40 GiB");
+  CHECK(cudaMallocHost(&data, 256 * MiB));
+  stage("256 MiB pinned");
+  pool();
+  stage("pool");
+  graph();
+  stage("graph");
+  testify(0);
+  return 0;
+}
+
 // These return the seconds for one call, in the fastest of many short batches.
 template <class Call> static double time_calls(Call call) {
   double best = 1;
@@ -321,9 +361,10 @@ int main(int argc, char **argv) {
       SCENE(small),       SCENE(shapes),      SCENE(vmm),           SCENE(pool),       SCENE(graph),
       SCENE(heap),        SCENE(stack),       SCENE(contexts),      SCENE(threads),    SCENE(exporter),
       SCENE(importer),    SCENE(greedy),      SCENE(hints),         SCENE(time_pool),  SCENE(time_launch),
-      SCENE(spill_kinds), SCENE(spill_order), SCENE(spill_capture), SCENE(spill_rate),
+      SCENE(spill_kinds), SCENE(spill_order), SCENE(spill_capture), SCENE(spill_rate), SCENE(arrays),
   };
   arguments = argv;
+  if (argc == 2 && !strcmp(argv[1], "stages")) return stages();
   CHECK(argc != 2 || !scenes.count(argv[1]));
   CHECK(cudaFree(0));
   double value = scenes.at(argv[1])();

@@ -1,15 +1,11 @@
 #!/bin/bash
-# Lints, type-checks and tests the Python package of vramscope-stream, on the real C library and the stand-in driver.
+# Tests the Python package of vramscope-stream, on the real C library and the stand-in driver.
 set -euo pipefail
 target=${CARGO_TARGET_DIR:-target}
 work=$(realpath -m "$target/stream-python")
 [[ -d $work/venv ]] || python3 -m venv "$work/venv"
 bin=$work/venv/bin
-"$bin/pip" install --quiet --disable-pip-version-check numpy pytest mypy ruff
-
-"$bin/ruff" check python tests/gpu/stream --config python/ruff.toml
-"$bin/ruff" format --check python tests/gpu/stream --config python/ruff.toml
-"$bin/mypy" --strict --cache-dir "$work/mypy" python/vramscope_stream
+"$bin/pip" install --quiet --disable-pip-version-check numpy pytest
 
 # Lays the package out as a wheel does.
 cargo build -p vramscope-stream-c

@@ -34,7 +34,9 @@ pub struct Run {
     pub command: Vec<OsString>,
 }
 
-/// Find the smallest GPU that a command succeeds on, by running it several times
+/// Find the smallest GPU that a command succeeds on
+///
+/// The command is run about 3 to 12 times, under shrinking limits, with no input and with its output hidden.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  vramscope need -- python train.py --steps 20")]
 pub struct Need {
@@ -49,7 +51,7 @@ pub struct Need {
     pub command: Vec<OsString>,
 }
 
-/// Show a report: of a small workload on your GPU, or of a recorded one if you have none
+/// Show a report, from your GPU or from a recorded run
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  vramscope demo")]
 pub struct Demo {

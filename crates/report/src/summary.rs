@@ -31,7 +31,9 @@ pub fn text(summary: &Summary, detail: Detail) -> String {
     }
     out += &host(summary, detail);
     out += &findings(&summary.findings, detail);
-    out.extend(summary.request.map(|request| format!("\n{}", paragraph("Request: ", &request_text(&request)))));
+    // A scheduler's --mem is for a whole node, which one rank of many cannot speak for.
+    let request = summary.request.filter(|_| summary.placement.rank_count <= Some(1));
+    out.extend(request.map(|request| format!("\n{}", paragraph("Request: ", &request_text(&request)))));
     for note in &summary.notes {
         let lead = if note.kind == NoteKind::Incomplete { "Incomplete: " } else { "Note: " };
         out += &format!("\n{}", paragraph(lead, &note.message));

@@ -24,8 +24,7 @@ pub enum NoteKind {
 }
 
 /// Programs that hand the work to a process that is not their child, and the order of commands that works.
-const LAUNCHERS: [(&[&str], &str); 4] = [
-    (&["srun"], "srun [OPTIONS] vramscope run -- PROGRAM"),
+const LAUNCHERS: [(&[&str], &str); 3] = [
     (&["sbatch", "qsub", "bsub"], "`vramscope run -- PROGRAM` inside the batch script"),
     (&["docker", "podman"], "docker run -v /PATH/TO/vramscope:/vramscope [OPTIONS] IMAGE /vramscope run -- PROGRAM"),
     (&["apptainer", "singularity"], "apptainer exec --nv IMAGE vramscope run -- PROGRAM"),
@@ -82,22 +81,35 @@ fn omissions(job: &Job) -> Vec<String> {
     const WHY: &str = "it is static or setuid, cleared LD_PRELOAD, or loads the driver with RTLD_DEEPBIND or dlmopen";
     if let Some(who) = name_those(job, |process| process.coverage == Coverage::Escaped) {
         messages.push(format!(
-            "{who} used CUDA out of the hook's sight: {WHY}. Any GPU figure for it is sampled from NVML, and may miss the peak."
+            "{who} used CUDA out of the hook's sight: {WHY}. Any GPU figure for it is sampled from NVML, \
+             and may miss the peak."
         ));
     } else if job.gpus.is_empty()
         && let Some(who) = name_those(job, |process| process.coverage == Coverage::Unhooked)
     {
-        messages.push(format!("Whether {who} used a GPU is unknown. It ran without the hook: it is static or setuid, or LD_PRELOAD was cleared."));
+        messages.push(format!(
+            "Whether {who} used a GPU is unknown. \
+         It ran without the hook: it is static or setuid, or LD_PRELOAD was cleared."
+        ));
     }
-    if job.gpus.is_empty() {
-        let programs = job.command.iter().take(1).map(|path| file_name(path)).chain(job.processes.iter().map(program));
-        let launcher =
-            programs.into_iter().find_map(|name| Some((name, LAUNCHERS.iter().find(|l| l.0.contains(&name))?.1)));
-        if let Some((name, order)) = launcher {
-            messages.push(format!("{name} runs its work elsewhere, where vramscope cannot follow. Use: {order}"));
-        }
-    }
+    messages.extend(misplaced_launcher(job));
     messages
+}
+
+fn misplaced_launcher(job: &Job) -> Option<String> {
+    let command = job.command.first().map(|path| file_name(path));
+    let programs: Vec<&str> = command.into_iter().chain(job.processes.iter().map(program)).collect();
+    let find = |names: &[&str]| programs.iter().copied().find(|name| names.contains(name));
+    let across_hosts = find(&["mpirun", "mpiexec"]).filter(|_| find(&["ssh", "rsh", "srun"]).is_some());
+    let (name, order) = match across_hosts.or_else(|| find(&["srun"])) {
+        Some(name) => (name, format!("{name} [OPTIONS] vramscope run -- PROGRAM")),
+        // A job that was seen at work may well use these for something else.
+        None if job.gpus.is_empty() => {
+            LAUNCHERS.iter().find_map(|&(names, order)| Some((find(names)?, order.into())))?
+        }
+        None => return None,
+    };
+    Some(format!("{name} starts its work elsewhere, and only what ran under vramscope is counted. Use: {order}"))
 }
 
 fn approximations(job: &Job, summary: &Summary) -> Vec<String> {
@@ -122,7 +134,8 @@ fn approximations(job: &Job, summary: &Summary) -> Vec<String> {
     if let Some(bytes) = hooked().filter(|usage| usage.exact).map(unattributed).max().filter(|&bytes| bytes > 32 * MIB)
     {
         messages.push(format!(
-            "{} was taken outside the CUDA calls that vramscope follows, such as by a graphics API or a library loaded with RTLD_DEEPBIND.",
+            "{} was taken outside the CUDA calls that vramscope follows, such as by a graphics API \
+             or a library loaded with RTLD_DEEPBIND.",
             Size(bytes)
         ));
     }

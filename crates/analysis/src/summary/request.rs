@@ -5,12 +5,15 @@ use serde::Serialize;
 use super::{Cause, FindingKind, Outcome, Summary};
 use crate::size::{GIB, MIB};
 
+/// vramscope itself runs in the job's cgroup too.
+const OWN_RAM: u64 = 64 * MIB;
+
 /// Each is a peak with a tenth added, rounded up.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Request {
     /// On the GPU that the job filled most.
     pub gpu_bytes: u64,
-    /// For the whole job, spilled memory included.
+    /// For the command and its children, spilled memory included. Under a launcher, that is one rank.
     pub ram_bytes: Option<u64>,
     /// For the largest process.
     pub virtual_bytes: Option<u64>,
@@ -28,7 +31,10 @@ pub(super) fn for_next_time(summary: &Summary) -> Option<Request> {
     let largest_virtual = summary.processes.iter().filter_map(|process| process.host.peak_virtual_bytes).max();
     Some(Request {
         gpu_bytes: with_margin(summary.highest_device_peak().filter(|_| !misleads)?, 32 * MIB),
-        ram_bytes: summary.host.peak_resident_bytes.map(|bytes| with_margin(bytes.saturating_add(spilled), 32 * MIB)),
+        ram_bytes: summary
+            .host
+            .peak_resident_bytes
+            .map(|bytes| with_margin(bytes.saturating_add(spilled).saturating_add(OWN_RAM), 32 * MIB)),
         virtual_bytes: largest_virtual.map(|bytes| with_margin(bytes, GIB)),
         is_lower_bound: !summary.succeeded() || !summary.complete || summary.devices.iter().any(|device| !device.exact),
     })

@@ -12,14 +12,14 @@ pub struct Failed(pub i32);
 
 /// Calls a driver function with the argument types that `cuda.h` gives it.
 macro_rules! call {
-    ($driver:expr, $name:literal, $($value:expr => $type:ty),*) => {
+    ($driver:expr, $name:literal, $($value:expr => $type:ty),*) => {{
+        type Function = unsafe extern "C" fn($($type),*) -> i32;
         // SAFETY: each use states the function's signature, and passes pointers to locals.
-        match unsafe { $driver.get::<unsafe extern "C" fn($($type),*) -> i32>($name).map(|function| function($($value),*)) } {
-            Ok(0) => Ok(()),
-            Ok(error) => Err(Failed(error)),
-            Err(_) => Err(Failed(NO_DRIVER)),
+        match unsafe { $driver.get::<Function>($name).map_err(|_| Failed(NO_DRIVER))?($($value),*) } {
+            0 => Ok(()),
+            error => Err(Failed(error)),
         }
-    };
+    }};
 }
 
 pub fn run() -> Result<(), Failed> {

@@ -35,7 +35,7 @@ pub enum Command {
     )]
     Doctor(doctor::Args),
     /// Export GPU and per-job memory to Prometheus
-    #[command(after_help = "Example:\n  vramscope serve --listen 0.0.0.0:9477")]
+    #[command(after_help = "Examples:\n  vramscope serve\n  vramscope serve --listen 0.0.0.0:9477")]
     Serve(serve::Args),
 }
 

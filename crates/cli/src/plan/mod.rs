@@ -26,7 +26,7 @@ Examples:
   vramscope plan 9GB --gpu \"8x 1080ti\" --os windows --ram 8G
   vramscope plan --trace job.trace --gpu t4";
 
-/// Say beforehand whether data fits a GPU, and what to do if it does not
+/// Say beforehand whether data fits a GPU, and what to do if not
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {

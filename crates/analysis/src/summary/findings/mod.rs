@@ -88,6 +88,13 @@ impl<'a> Subject<'a> {
         self.job.gpus[gpu].total_bytes.into_iter().chain(self.job.options.limit_bytes).min()
     }
 
+    /// The most RAM that the job may have, and what sets that.
+    fn ram_limit(&self) -> Option<(u64, &'static str)> {
+        let machine = &self.job.machine;
+        let limits = [(machine.cgroup_limit_bytes, "cgroup's limit"), (machine.ram_bytes, "machine's RAM")];
+        limits.into_iter().filter_map(|(bytes, name)| Some((bytes?, name))).min()
+    }
+
     fn gpu_number(&self, gpu: usize) -> u32 {
         self.summary.devices[gpu].number
     }

@@ -53,18 +53,22 @@ pub struct OutOfMemory {
 
 /// Failures that the job recovered from are only a distraction beside one that ended it.
 pub(super) fn gravest<'a>(subjects: impl Iterator<Item = Subject<'a>>) -> Vec<Finding> {
-    let finding = |subject: Subject| match &subject.recorded().last_failure {
-        Some(failure) => Some(Case::new(subject, failure).finding()),
-        None => refused_outside_cuda(subject),
+    let finding = |subject: Subject| {
+        let in_cuda = subject.recorded().last_failure.as_ref().map(|failure| Case::new(subject, failure).finding());
+        let is_fatal = in_cuda.as_ref().and_then(outcome) == Some(Outcome::Fatal);
+        let on_host = || refused_outside_cuda(subject).or_else(|| killed_near_the_end_of_ram(subject));
+        (!is_fatal).then(on_host).flatten().or(in_cuda)
     };
     let mut findings: Vec<Finding> = subjects.filter_map(finding).collect();
-    let key = |finding: &Finding| finding.out_of_memory.as_ref().map(|failure| (failure.outcome, failure.at_ms));
-    findings.sort_by_key(key);
-    let outcome = |finding: &Finding| key(finding).map(|(outcome, _)| outcome);
+    findings.sort_by_key(|finding| finding.out_of_memory.as_ref().map(|failure| (failure.outcome, failure.at_ms)));
     if findings.first().and_then(outcome) == Some(Outcome::Fatal) {
         findings.retain(|finding| outcome(finding) != Some(Outcome::Recovered));
     }
     findings
+}
+
+fn outcome(finding: &Finding) -> Option<Outcome> {
+    finding.out_of_memory.as_ref().map(|failure| failure.outcome)
 }
 
 fn failed(subject: Subject) -> bool {
@@ -75,30 +79,59 @@ fn failed(subject: Subject) -> bool {
     }
 }
 
-/// The limit can also stop a program as it loads its libraries, before CUDA has started.
-fn refused_outside_cuda(subject: Subject) -> Option<Finding> {
-    let host = &subject.recorded().host;
-    let (limit, needed) = (host.address_limit_bytes?, host.refused_virtual_bytes?);
-    if !failed(subject) || needed <= limit {
-        return None;
-    }
-    let message = format!(
-        "The address-space limit (ulimit -v) of {} refused a mapping, and the process then failed.",
-        Size(limit)
-    );
-    let evidence = vec![format!("it would have brought the address space to {}", Size(needed))];
+/// A finding about a process that died of the host's limits, with no failed driver call to show for it.
+fn outside_cuda(subject: Subject, cause: Cause, message: String, evidence: String, next_step: &str) -> Finding {
     let failure = OutOfMemory {
         outcome: Outcome::Fatal,
-        at_ms: None,
-        call: Some("mmap".into()),
+        at_ms: subject.recorded().ended_ms,
+        call: None,
         requested_bytes: None,
         stack: Vec::new(),
         holders: Vec::new(),
         tensor_holders: Vec::new(),
-        least_address_limit_bytes: Some(needed),
+        least_address_limit_bytes: subject
+            .recorded()
+            .host
+            .refused_virtual_bytes
+            .filter(|_| cause == Cause::AddressSpaceLimit),
     };
-    let finding = subject.finding(FindingKind::OutOfMemory, None, message, evidence, &raise_address_limit(needed));
-    Some(Finding { cause: Some(Cause::AddressSpaceLimit), out_of_memory: Some(failure), ..finding })
+    let finding = subject.finding(FindingKind::OutOfMemory, None, message, vec![evidence], next_step);
+    Finding { cause: Some(cause), out_of_memory: Some(failure), ..finding }
+}
+
+/// The limit can also stop a program as it loads its libraries, before CUDA has started.
+fn refused_outside_cuda(subject: Subject) -> Option<Finding> {
+    let host = &subject.recorded().host;
+    let (limit, needed) = (host.address_limit_bytes?, host.refused_virtual_bytes?);
+    let was_in_cuda =
+        subject.recorded().last_failure.as_ref().is_some_and(|last| last.refuser == Refuser::AddressSpace);
+    (failed(subject) && needed > limit && !was_in_cuda).then(|| {
+        let limit = Size(limit);
+        let message =
+            format!("The address-space limit (ulimit -v) of {limit} refused a mapping, and the process then failed.");
+        let evidence = format!("the address space would have reached {}", Size(needed));
+        outside_cuda(subject, Cause::AddressSpaceLimit, message, evidence, &raise_address_limit(needed))
+    })
+}
+
+/// The kernel's out-of-memory killer leaves no trace in the process. It picks the largest.
+fn killed_near_the_end_of_ram(subject: Subject) -> Option<Finding> {
+    let (limit, name) = subject.ram_limit()?;
+    let (peak, own) = (subject.summary.host.peak_resident_bytes?, subject.recorded());
+    let largest = subject.job.processes.iter().max_by_key(|process| process.host.peak_resident_bytes)?;
+    let was_killed =
+        own.exit_code.is_none() && own.ended_ms.is_some() && (subject.index > 0 || subject.summary.signal == Some(9));
+    (was_killed && largest.pid == own.pid && !subject.summary.succeeded() && peak >= limit / 10 * 8).then(|| {
+        let message = "The process was killed, most likely by the kernel for lack of RAM. The GPU was not the problem.";
+        let evidence = format!("the job held at least {} of the {name}, {}", Size(peak), Size(limit));
+        outside_cuda(
+            subject,
+            Cause::HostMemory,
+            message.into(),
+            evidence,
+            "Ask for more RAM (--mem), or hold less on the host.",
+        )
+    })
 }
 
 fn raise_address_limit(needed: u64) -> String {
@@ -157,6 +190,11 @@ impl<'a> Case<'a> {
         (stacks >= threads.saturating_mul(4096)).then(|| stacks - threads * 2304)
     }
 
+    fn exceeds_device(&self) -> bool {
+        self.failure.need == Need::Allocation
+            && self.wanted.zip(self.card_bytes).is_some_and(|(wanted, card)| wanted > card)
+    }
+
     fn cause(&self) -> Cause {
         let failure = self.failure;
         let host = &self.subject.recorded().host;
@@ -176,7 +214,7 @@ impl<'a> Case<'a> {
             || matches!(failure.need, Need::Pinned | Need::Managed | Need::Start)
         {
             Cause::HostMemory
-        } else if is_allocation && self.wanted.zip(self.card_bytes).is_some_and(|(wanted, card)| wanted > card) {
+        } else if self.exceeds_device() {
             Cause::RequestExceedsDevice
         } else if failure.need == Need::KernelStacks
             || self.excess_stacks().is_some_and(|excess| excess >= self.shortfall().max(capacity / 20))
@@ -214,6 +252,14 @@ impl<'a> Case<'a> {
         let size = |bytes: Option<u64>| bytes.map_or("an unknown amount".into(), |bytes| Size(bytes).to_string());
         let options = &self.subject.job.options;
         let (reason, next_step) = match cause {
+            Cause::AddressSpaceLimit if self.exceeds_device() => (
+                format!(
+                    "The address-space limit (ulimit -v) stopped it first, but it is also larger than \
+                     the whole card, {}.",
+                    size(self.card_bytes)
+                ),
+                "Check how that size is computed, or work on the data in pieces.",
+            ),
             Cause::AddressSpaceLimit => {
                 let limit = size(self.subject.recorded().host.address_limit_bytes);
                 let slim = if options.slim { "" } else { " Or keep the limit, and run with `vramscope run --slim`." };
@@ -236,7 +282,8 @@ impl<'a> Case<'a> {
             Cause::KernelStacks => (
                 "The driver reserves a kernel's stack for every thread that the card can run, and that left no room."
                     .into(),
-                "A smaller grid will not help. Shrink the kernel's local arrays or recursion (nvcc -Xptxas -v shows its stack frame).",
+                "A smaller grid will not help. Shrink the kernel's local arrays or recursion \
+                 (nvcc -Xptxas -v shows its stack frame).",
             ),
             Cause::Fragmentation => (
                 format!("{} was idle in the cache, but in pieces that were too small.", Size(self.idle_cache())),
@@ -299,7 +346,9 @@ impl<'a> Case<'a> {
                 );
             }
         }
-        let earlier = self.subject.recorded().failure_count.saturating_sub(1);
+        // PyTorch asks twice for a tensor before it gives up.
+        let attempts = 1 + u64::from(failure.tensor_bytes.is_some());
+        let earlier = self.subject.recorded().failure_count.saturating_sub(attempts);
         lines.push((earlier > 0).then(|| {
             format!("it went on after {earlier} earlier {}", if earlier == 1 { "failure" } else { "failures" })
         }));

@@ -22,13 +22,16 @@ fn stray_context(subject: Subject, usage: &ProcessDevice, recorded: &Usage) -> O
     }
     let context = usage.holders.iter().find(|holder| holder.thread.is_some())?;
     let (pid, call, thread) = (subject.process().pid, context.call.as_deref()?, context.thread.as_deref()?);
+    let (home, here) = (subject.gpu_number(main.index), subject.gpu_number(usage.index));
+    let size = Size(usage.peak_bytes);
     let place = context.place().map(|place| format!(" from {place}")).unwrap_or_default();
     Some(subject.finding(
         FindingKind::StrayContext,
         Some(usage.index),
-        format!("Process {pid} works on GPU {}, but holds {} on GPU {} for a context that it hardly uses.", subject.gpu_number(main.index), Size(usage.peak_bytes), subject.gpu_number(usage.index)),
+        format!("Process {pid} works on GPU {home}, but holds {size} on GPU {here} for a context that it hardly uses."),
         vec![format!("made by {call}{place}, on thread {thread}")],
-        "Select the process's GPU before that call, on that thread (torch.cuda.set_device, cudaSetDevice), or hide the others with CUDA_VISIBLE_DEVICES.",
+        "Select the process's GPU before that call, on that thread (torch.cuda.set_device, cudaSetDevice), \
+         or hide the others with CUDA_VISIBLE_DEVICES.",
     ))
 }
 
@@ -93,9 +96,14 @@ fn oversized_kernel_stacks(subject: Subject, usage: &ProcessDevice, recorded: &U
     Some(subject.finding(
         FindingKind::OversizedKernelStacks,
         Some(usage.index),
-        format!("{culprit} made the driver reserve {} for stacks on GPU {}.", Size(stacks.bytes), subject.gpu_number(usage.index)),
+        format!(
+            "{culprit} made the driver reserve {} for stacks on GPU {}.",
+            Size(stacks.bytes),
+            subject.gpu_number(usage.index)
+        ),
         evidence.into_iter().flatten().collect(),
-        "A smaller grid will not help. Shrink the kernel's local arrays (nvcc -Xptxas -v shows them), or set cudaLimitStackSize back once it has run.",
+        "A smaller grid will not help. Shrink the kernel's local arrays (nvcc -Xptxas -v shows them), \
+         or set cudaLimitStackSize back once it has run.",
     ))
 }
 
@@ -133,9 +141,7 @@ fn idle_cache(subject: Subject, usage: &ProcessDevice, _: &Usage) -> Option<Find
 fn pinned_near_limit(subject: Subject) -> Option<Finding> {
     let processes = &subject.job.processes;
     let own = subject.recorded();
-    let machine = &subject.job.machine;
-    let limits = [machine.cgroup_limit_bytes.zip(Some("cgroup's limit")), machine.ram_bytes.zip(Some("machine's RAM"))];
-    let (limit, name) = limits.into_iter().flatten().min()?;
+    let (limit, name) = subject.ram_limit()?;
     if own.host.peak_pinned_bytes == 0
         || processes.iter().max_by_key(|process| process.host.peak_pinned_bytes)?.pid != own.pid
     {

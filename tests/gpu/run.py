@@ -131,6 +131,12 @@ def leak():
 
 
 @test("fit")
+def the_limit_is_the_cards_size():
+    assert run("total", "--limit", "3G").said["value"] == 3 * GiB
+    return "3 GiB"
+
+
+@test("fit")
 def fragmentation():
     finding = run("py:fragment", "--limit", "4G", code=1).findings["out_of_memory"]
     assert (finding["cause"], finding["outcome"]) == ("fragmentation", "fatal"), finding["message"]

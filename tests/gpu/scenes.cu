@@ -202,6 +202,12 @@ static double arrays() {
   return now() - start;
 }
 
+static double total() {
+  cudaDeviceProp properties;
+  CHECK(cudaGetDeviceProperties(&properties, 0));
+  return properties.totalGlobalMem;
+}
+
 // Takes nine tenths of what is free, and needs 3 GiB.
 static double greedy() {
   size_t free_bytes, total;
@@ -361,7 +367,7 @@ int main(int argc, char **argv) {
       SCENE(small),       SCENE(shapes),      SCENE(vmm),           SCENE(pool),       SCENE(graph),
       SCENE(heap),        SCENE(stack),       SCENE(contexts),      SCENE(threads),    SCENE(exporter),
       SCENE(importer),    SCENE(greedy),      SCENE(hints),         SCENE(time_pool),  SCENE(time_launch),
-      SCENE(spill_kinds), SCENE(spill_order), SCENE(spill_capture), SCENE(spill_rate), SCENE(arrays),
+      SCENE(spill_kinds), SCENE(spill_order), SCENE(spill_capture), SCENE(spill_rate), SCENE(arrays),      SCENE(total),
   };
   arguments = argv;
   if (argc == 2 && !strcmp(argv[1], "stages")) return stages();

@@ -3,9 +3,9 @@
 use vramscope_analysis::cluster::{Cluster, FirstFailure, Job, Rank, RankDevice, RankRange, Spread};
 use vramscope_analysis::size::{Size, grouped};
 
-use crate::live::table::Align::{Left, Right};
-use crate::live::table::{Table, shortened};
 use crate::summary::{duration, request_text};
+use crate::table::Align::{Left, Right};
+use crate::table::{Table, shortened};
 use crate::terminal::paragraph;
 
 const RANGES_SHOWN: usize = 20;

@@ -2,11 +2,11 @@
 
 use vramscope_analysis::diff::{Change, Device, Diff, Host, Place, Run};
 use vramscope_analysis::size::Size;
+use vramscope_analysis::summary::Frame;
 use vramscope_analysis::summary::Part;
 
-use crate::brief;
-use crate::live::table::Align::{Left, Right};
-use crate::live::table::{Table, shortened};
+use crate::table::Align::{Left, Right};
+use crate::table::{Table, shortened};
 use crate::terminal::{WIDTH, paragraph};
 
 const PLACES_GROWN: usize = 10;
@@ -102,14 +102,14 @@ fn places<'a>(places: impl Iterator<Item = &'a Place>) -> Vec<Row> {
 }
 
 fn place(place: &Place) -> Vec<Row> {
-    let name = place.frame.as_ref().map_or("no stack".into(), brief::frame);
-    let kernel = place.kernel.as_ref().map(|kernel| format!("{}, launched by ", brief::function(kernel)));
+    let name = place.frame.as_ref().map_or("no stack".into(), Frame::brief);
+    let kernel = place.kernel.as_ref().map(|kernel| format!("{}, launched by ", kernel));
     let own = row(&place.change, &format!("    {}{name}", kernel.unwrap_or_default()));
     let distance = |change: &Change| change.change_bytes.unwrap_or(0).unsigned_abs();
     let matters = |(_, change): &&(_, Change)| distance(change) >= distance(&place.change) / 20;
     let routes = place.routes.iter().filter(matters).take(ROUTES_SHOWN);
     [own]
         .into_iter()
-        .chain(routes.map(|(frame, change)| row(change, &format!("      via {}", brief::frame(frame)))))
+        .chain(routes.map(|(frame, change)| row(change, &format!("      via {}", frame.brief()))))
         .collect()
 }

@@ -1,6 +1,5 @@
 //! Renders analysis results. It never computes a figure.
 
-mod brief;
 pub mod cluster;
 pub mod diff;
 pub mod html;
@@ -9,4 +8,5 @@ pub mod need;
 pub mod perfetto;
 pub mod plan;
 pub mod summary;
+pub mod table;
 pub mod terminal;

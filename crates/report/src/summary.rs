@@ -48,7 +48,7 @@ pub fn headline(summary: &Summary) -> String {
         (_, Some(signal)) => format!("was killed by signal {signal}"),
         _ => "was still running".into(),
     };
-    format!("{} {ending} after {}", shortened(&summary.command.join(" "), 50), duration(summary.duration_ms))
+    format!("{} {ending} after {}", abridged(&summary.command.join(" "), 50), duration(summary.duration_ms))
 }
 
 /// What to ask a scheduler for, in the forms that it takes.
@@ -70,7 +70,8 @@ pub fn duration(ms: u64) -> String {
     }
 }
 
-fn shortened(text: &str, most: usize) -> String {
+/// Makes text printable, and leaves out its middle if it is too long.
+fn abridged(text: &str, most: usize) -> String {
     let text = printable(text);
     let count = text.chars().count();
     if count <= most {
@@ -82,22 +83,25 @@ fn shortened(text: &str, most: usize) -> String {
 }
 
 fn row(label: &str, bytes: u64, remark: &str) -> String {
-    let line = format!("{label:<17}{:>9}   {}", Size(bytes), shortened(remark, WIDTH - 29));
+    let line = format!("{label:<17}{:>9}   {}", Size(bytes), abridged(remark, WIDTH - 29));
     format!("{}\n", line.trim_end())
+}
+
+/// What the job could use of a GPU, and that in words.
+pub(crate) fn capacity(summary: &Summary, device: &Device) -> Option<(u64, String)> {
+    let limit = summary.options.limit_bytes.filter(|&limit| device.total_bytes.is_none_or(|total| limit < total));
+    let limited = limit.map(|limit| (limit, format!("of a {} limit", Size(limit))));
+    limited.or(device.total_bytes.map(|total| (total, format!("of {}", Size(total)))))
 }
 
 fn gpu(summary: &Summary, device: &Device, detail: Detail) -> String {
     let title = format!("GPU {}  {}", device.number, printable(device.name.as_deref().unwrap_or(&device.uuid)));
     let bound = if device.exact { "" } else { "at least " };
-    let capacity = match (summary.options.limit_bytes, device.total_bytes) {
-        (Some(limit), total) if total.is_none_or(|total| limit < total) => format!(" of a {} limit", Size(limit)),
-        (_, Some(total)) => format!(" of {}", Size(total)),
-        _ => String::new(),
-    };
+    let capacity = capacity(summary, device).map(|(_, words)| format!(" {words}")).unwrap_or_default();
     let mut out = format!("{title:<29} peak {bound}{}{capacity}\n", Size(device.peak_bytes));
     let users = summary.users_of(device.index);
     let (shown, others) = users.split_at(users.len().min(if detail == Detail::Brief { 1 } else { 8 }));
-    let name = |process: &Process| shortened(&process.command, 60);
+    let name = |process: &Process| abridged(&process.command, 60);
     for (process, usage) in shown {
         if users.len() > 1 {
             out += &row(&format!("pid {}", process.pid), usage.peak_bytes, &name(process));
@@ -142,7 +146,7 @@ fn stacks_remark(device: &Device, usage: &ProcessDevice) -> String {
     let holder =
         holder.filter(|holder| device.resident_threads.is_none_or(|threads| holder.bytes / threads.max(1) > 2560));
     let kernel =
-        holder.and_then(|holder| holder.kernel.as_ref()).map(|kernel| format!("grown by {}", shortened(kernel, 32)));
+        holder.and_then(|holder| holder.kernel.as_ref()).map(|kernel| format!("grown by {}", abridged(kernel, 32)));
     threads.into_iter().chain(kernel).collect::<Vec<_>>().join(", ")
 }
 

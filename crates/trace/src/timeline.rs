@@ -23,7 +23,7 @@ pub struct Series<P> {
 
 pub trait Point: Copy {
     fn at_ms(&self) -> u64;
-    fn height(&self) -> u64;
+    fn height(&self) -> (u64, u64);
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -48,8 +48,9 @@ impl Point for GpuPoint {
         self.at_ms
     }
 
-    fn height(&self) -> u64 {
-        self.bytes
+    /// A cache stays the same size while the tensors in it come and go.
+    fn height(&self) -> (u64, u64) {
+        (self.bytes, self.counters.tensors)
     }
 }
 
@@ -58,8 +59,8 @@ impl Point for HostPoint {
         self.at_ms
     }
 
-    fn height(&self) -> u64 {
-        self.resident_bytes + self.spilled_bytes
+    fn height(&self) -> (u64, u64) {
+        (self.resident_bytes + self.spilled_bytes, self.pinned_bytes)
     }
 }
 

@@ -1,20 +1,17 @@
 //! Tells the user's code from the runtime's and the libraries' in a call stack.
 
 use std::fmt;
+use std::sync::Arc;
 
 use serde::Serialize;
 use vramscope_trace as trace;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
-pub struct Frame {
-    pub function: Option<String>,
-    pub file: Option<String>,
-    pub line: Option<u32>,
-    /// The executable or library. Absent in a Python frame.
-    pub module: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub offset: Option<u64>,
-}
+/// A recorded frame. Stacks repeat the same ones many times over, so a copy shares its text.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Frame(Arc<trace::Frame>);
+
+/// Names longer than this lose their outer namespaces.
+const BRIEF_NAME_LEN: usize = 48;
 
 /// Libraries by how their files' names begin.
 const LIBRARIES: [(&str, &str); 22] = [
@@ -54,14 +51,43 @@ const SYSTEM_MODULES: [&str; 5] = ["libc.so", "libc-2.", "libpthread", "libstdc+
 const ALLOCATOR_NAMESPACES: [&str; 9] =
     ["std::", "thrust::", "cub::", "rmm::", "c10::", "at::", "cudarc::", "core::", "alloc::"];
 
-impl From<&trace::Frame> for Frame {
-    fn from(frame: &trace::Frame) -> Self {
-        let trace::Frame { function, file, line, module, offset } = frame.clone();
-        Self { function, file, line, module, offset }
+impl From<trace::Frame> for Frame {
+    fn from(frame: trace::Frame) -> Self {
+        Self(Arc::new(frame))
+    }
+}
+
+impl std::ops::Deref for Frame {
+    type Target = trace::Frame;
+
+    fn deref(&self) -> &trace::Frame {
+        &self.0
+    }
+}
+
+impl Serialize for Frame {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.0.serialize(serializer)
     }
 }
 
 impl Frame {
+    /// The frame in few words. A C++ name can fill many lines.
+    pub fn brief(&self) -> String {
+        let shortened = self.function.as_deref().filter(|_| !self.is_python()).map(short_name);
+        self.located(shortened.as_deref().or(self.function.as_deref()))
+    }
+
+    fn located(&self, function: Option<&str>) -> String {
+        let module = self.module.as_deref().map_or("unknown code", file_name);
+        match (function, &self.file, self.line) {
+            (Some(function), Some(file), Some(line)) => format!("{function} ({}:{line})", file_name(file)),
+            (Some(function), Some(file), None) => format!("{function} ({})", file_name(file)),
+            (Some(function), None, _) => format!("{function} ({module})"),
+            (None, ..) => format!("{module}+{:#x}", self.offset.unwrap_or(0)),
+        }
+    }
+
     pub fn is_python(&self) -> bool {
         self.module.is_none() && self.file.is_some()
     }
@@ -119,15 +145,7 @@ impl Frame {
 
 impl fmt::Display for Frame {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let module = self.module.as_deref().map_or("unknown code", file_name);
-        let function =
-            self.function.as_deref().map(|name| if self.is_python() { name.into() } else { short_name(name) });
-        match (function, &self.file, self.line) {
-            (Some(function), Some(file), Some(line)) => write!(f, "{function} ({}:{line})", file_name(file)),
-            (Some(function), Some(file), None) => write!(f, "{function} ({})", file_name(file)),
-            (Some(function), None, _) => write!(f, "{function} ({module})"),
-            (None, ..) => write!(f, "{module}+{:#x}", self.offset.unwrap_or(0)),
-        }
+        f.write_str(&self.located(self.function.as_deref()))
     }
 }
 
@@ -148,7 +166,11 @@ pub(super) fn short_name(name: &str) -> String {
     }
     let mut words =
         short.split(' ').filter(|word| !matches!(*word, "" | "const" | "&" | "&&") && !word.starts_with("const::"));
-    if short.contains("operator") { short } else { words.next_back().unwrap_or(name).into() }
+    let mut bare = if short.contains("operator") { &short } else { words.next_back().unwrap_or(name) };
+    while let Some((_, inner)) = bare.split_once("::").filter(|_| bare.len() > BRIEF_NAME_LEN) {
+        bare = inner;
+    }
+    bare.into()
 }
 
 pub(super) fn file_name(path: &str) -> &str {
@@ -185,11 +207,12 @@ mod tests {
 
     fn native(function: &str, module: &str) -> Frame {
         let function = Some(function.to_string()).filter(|name| !name.is_empty());
-        Frame { function, file: None, line: None, module: Some(module.into()), offset: None }
+        trace::Frame { function, module: Some(module.into()), ..trace::Frame::default() }.into()
     }
 
     fn python(file: &str) -> Frame {
-        Frame { function: Some("f".into()), file: Some(file.into()), line: Some(7), module: None, offset: None }
+        let (function, file) = (Some("f".into()), Some(file.into()));
+        trace::Frame { function, file, line: Some(7), ..trace::Frame::default() }.into()
     }
 
     #[test]
@@ -208,6 +231,10 @@ mod tests {
             ("take_buffer(unsigned long)", "take_buffer"),
             ("void at::native::(anonymous namespace)::kernel<4, std::array<char*, 2ul> >(int)", "at::native::kernel"),
             ("Solver::step(Grid const&) const [clone .cold]", "Solver::step"),
+            (
+                "torch::autograd::generated::ConvolutionBackward1_apply_functional(std::vector<at::Tensor>&&)",
+                "generated::ConvolutionBackward1_apply_functional",
+            ),
             ("<Vec<T> as Clone>::clone", "<Vec<T> as Clone>::clone"),
         ] {
             assert_eq!(short_name(name), short);

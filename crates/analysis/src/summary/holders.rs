@@ -38,7 +38,7 @@ pub struct LibraryTotal {
 impl Holder {
     /// Where in the user's code, in a few words.
     pub fn place(&self) -> Option<String> {
-        self.frame.as_ref().map(Frame::to_string)
+        self.frame.as_ref().map(Frame::brief)
     }
 
     /// Totals holders by [`Holder::place`], largest first.
@@ -49,14 +49,14 @@ impl Holder {
 
 /// A trace's holder lists, by what they are about.
 pub(super) struct Lists<'a> {
-    frames: &'a [trace::Frame],
+    frames: Vec<Frame>,
     lists: HashMap<(usize, Option<usize>, View), &'a [trace::Holder]>,
 }
 
 impl<'a> Lists<'a> {
     pub fn new(holders: &'a trace::Holders) -> Self {
         let lists = holders.lists.iter().map(|list| ((list.process, list.gpu, list.view), &list.holders[..]));
-        Self { frames: &holders.frames, lists: lists.collect() }
+        Self { frames: holders.frames.iter().cloned().map(Frame::from).collect(), lists: lists.collect() }
     }
 
     pub fn recorded(&self, process: usize, gpu: Option<usize>, view: View) -> &'a [trace::Holder] {
@@ -80,7 +80,7 @@ impl<'a> Lists<'a> {
     }
 
     pub fn holder(&self, recorded: &trace::Holder) -> Holder {
-        let divided = frames::divide(recorded.stack.iter().map(|&at| Frame::from(&self.frames[at as usize])).collect());
+        let divided = frames::divide(recorded.stack.iter().map(|&at| self.frames[at as usize].clone()).collect());
         let from_pool_owner = divided.library.as_deref().is_some_and(|name| frames::OPAQUE_POOLS.contains(&name));
         let subject = |wanted: bool| recorded.subject.clone().filter(|_| wanted);
         Holder {

@@ -170,8 +170,8 @@ fn the_request_fits_the_largest_rank_and_the_fullest_node() {
     traces[5] = rank(5, 6, 9722);
     let (text, merged) = merge(&traces);
     let own = merged["jobs"][0]["ranks"][5]["request"].clone();
-    assert_eq!(own["ram_bytes"], 2272 * MIB);
-    assert_says(&text, "Request a GPU with 11.0 GiB, --mem=9088M, a virtual limit of 22G (the peaks plus 10%)");
+    assert_eq!(own["ram_bytes"], 2336 * MIB);
+    assert_says(&text, "Request a GPU with 11.0 GiB, --mem=9344M, a virtual limit of 22G (the peaks plus 10%)");
     assert_eq!(merge(&traces[1..]).1["jobs"][0]["request"]["is_lower_bound"], true);
 
     traces[4].job.gpus[0].uuid = traces[5].job.gpus[0].uuid.clone();

@@ -83,5 +83,5 @@ fn every_format_calls_a_gpu_by_its_number_in_nvidia_smi() {
 #[test]
 fn the_page_says_what_to_request() {
     let page = Folder::with(&[("t", &samples::job(&[]))]).text("report t --format html");
-    assert_says(&page, "a GPU with 576 MiB, --mem=2272M");
+    assert_says(&page, "a GPU with 576 MiB, --mem=2336M");
 }

@@ -7,9 +7,8 @@ use serde::Serialize;
 use vramscope_analysis::summary::{Frame, Holder, LibraryTotal, OutOfMemory, Process, ProcessDevice, Summary};
 use vramscope_analysis::timeline::{Band, Chart, Timeline};
 
-use super::{colour, ledger};
-use crate::brief;
-use crate::live::table::shortened;
+use super::colour;
+use crate::table::shortened;
 use crate::terminal::printable;
 
 #[derive(Serialize)]
@@ -93,7 +92,7 @@ impl<'a> Data<'a> {
         let gpus = summary.devices.iter().zip(&timeline.gpus).map(|(device, chart)| {
             let on_it = summary.findings.iter().filter(|finding| finding.device == Some(device.index));
             let data = ChartData {
-                capacity: ledger::capacity(summary, device).map(|(bytes, _)| bytes),
+                capacity: crate::summary::capacity(summary, device).map(|(bytes, _)| bytes),
                 failures_ms: on_it.filter_map(|finding| finding.out_of_memory.as_ref()?.at_ms).collect(),
                 ..chart_data(format!("GPU {}", device.number), chart)
             };
@@ -224,7 +223,7 @@ impl<'a> Frames<'a> {
     fn index(&mut self, frame: &'a Frame) -> usize {
         *self.indices.entry(frame).or_insert_with(|| {
             let path = frame.file.as_deref().or(frame.module.as_deref()).unwrap_or_default();
-            let (label, name) = (printable(&brief::frame(frame)), printable(&frame.to_string()));
+            let (label, name) = (printable(&frame.brief()), printable(&frame.to_string()));
             self.list.push(FrameData { name: (name != label).then_some(name), label, path: printable(path) });
             self.list.len() - 1
         })

@@ -1,22 +1,16 @@
 //! A card for each GPU and for the host: a place for its chart, and its ledger beside that.
 
 use maud::{Markup, html};
-use vramscope_analysis::size::{Size, grouped};
+use vramscope_analysis::size::grouped;
 use vramscope_analysis::summary::{Device, Part, Process, ProcessDevice, Summary};
 use vramscope_analysis::timeline::{Band, split_allocations};
 
 use super::{colour, size};
-use crate::live::table::shortened;
+use crate::summary::capacity;
+use crate::table::shortened;
 use crate::terminal::printable;
 
 const CACHE_LABELS: [&str; 3] = ["live tensors", "idle in PyTorch's cache", "other allocations"];
-
-/// What the job could use of a GPU, and that in words.
-pub(super) fn capacity(summary: &Summary, device: &Device) -> Option<(u64, String)> {
-    let limit = summary.options.limit_bytes.filter(|&limit| device.total_bytes.is_none_or(|total| limit < total));
-    let limited = limit.map(|limit| (limit, format!("of a {} limit", Size(limit))));
-    limited.or(device.total_bytes.map(|total| (total, format!("of {}", Size(total)))))
-}
 
 pub(super) fn resident_remark(summary: &Summary) -> String {
     match summary.processes.len() {

@@ -5,8 +5,8 @@ use vramscope_analysis::size::Size;
 use vramscope_analysis::summary::{Finding, NoteKind, Outcome, Summary};
 
 use super::{extent, size};
-use crate::live::table::shortened;
-use crate::summary::{duration, request_text};
+use crate::summary::{capacity, duration, request_text};
+use crate::table::shortened;
 use crate::terminal::printable;
 
 pub(super) fn header(summary: &Summary) -> Markup {
@@ -113,7 +113,7 @@ pub(super) fn figures(summary: &Summary) -> Markup {
                 Some(device) => .card {
                     dt { "GPU peak" @if summary.devices.len() > 1 { ", highest of " (summary.devices.len()) } }
                     dd.figure { @if !device.exact { small { "at least " } } (size(device.peak_bytes)) }
-                    @if let Some((capacity, words)) = super::ledger::capacity(summary, device) {
+                    @if let Some((capacity, words)) = capacity(summary, device) {
                         dd.quiet.gauge { (words) span.bar { i style={ "width:" (extent(device.peak_bytes, capacity)) } {} } }
                     }
                 },

@@ -5,7 +5,7 @@ use vramscope_analysis::summary::{Process, Summary};
 use vramscope_trace::Coverage;
 
 use super::size;
-use crate::live::table::shortened;
+use crate::table::shortened;
 
 /// Longer tables start folded.
 const ROWS_SHOWN: usize = 12;

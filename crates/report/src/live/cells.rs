@@ -5,7 +5,7 @@ use vramscope_analysis::live::readings::{CgroupMemory, ContextKind, HostMemory, 
 use vramscope_analysis::live::snapshot::{Device, Process, Share, Snapshot};
 use vramscope_analysis::size::Size;
 
-use super::table::shortened;
+use crate::table::shortened;
 
 pub const UNKNOWN: &str = "?";
 

@@ -6,9 +6,9 @@ use vramscope_analysis::live::explain::Explanation;
 use vramscope_analysis::maps::{Breakdown, Category};
 use vramscope_analysis::size::{Size, grouped};
 
-use super::table::Align::{Left, Right};
-use super::table::Table;
 use super::{cells, wrapped};
+use crate::table::Align::{Left, Right};
+use crate::table::Table;
 use crate::terminal::printable;
 
 const LABEL_WIDTH: usize = 7;

@@ -11,7 +11,7 @@ use vramscope_analysis::live::snapshot::{Device, Snapshot};
 
 pub use prometheus_text::CONTENT_TYPE;
 
-use super::table::shortened;
+use crate::table::shortened;
 
 const LONGEST_LABEL: usize = 96;
 

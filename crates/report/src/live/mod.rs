@@ -5,7 +5,6 @@ pub mod doctor;
 pub mod explain;
 pub mod metrics;
 pub mod ps;
-pub mod table;
 
 use crate::terminal::printable;
 

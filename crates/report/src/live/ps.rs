@@ -3,8 +3,8 @@
 use vramscope_analysis::live::snapshot::{Opener, Snapshot};
 
 use super::cells::{self, size};
-use super::table::Align::{Left, Right};
-use super::table::Table;
+use crate::table::Align::{Left, Right};
+use crate::table::Table;
 use crate::terminal::{WIDTH, paragraph};
 
 /// Wide enough for a command's start after a container's id.

@@ -10,9 +10,9 @@ use ratatui::widgets::{Block, Paragraph, RenderDirection, Sparkline};
 use vramscope_analysis::live::notes::{Kind, NEARLY_FULL_PERCENT};
 use vramscope_analysis::live::snapshot::{Device, Snapshot};
 use vramscope_report::live::cells::{self, size};
-use vramscope_report::live::table::Align::{self, Left, Right};
-use vramscope_report::live::table::{Table, shortened};
 use vramscope_report::live::{explain, wrapped};
+use vramscope_report::table::Align::{self, Left, Right};
+use vramscope_report::table::{Table, shortened};
 use vramscope_report::terminal::{WIDTH, printable};
 
 use super::state::{Column, Page, State};

@@ -4,6 +4,8 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
+use crate::sys;
+
 /// An address that is looked up until it is found, and then kept.
 pub struct Cached(AtomicUsize);
 
@@ -83,24 +85,20 @@ pub fn symbol_anywhere(name: &CStr) -> Option<usize> {
     })
 }
 
+/// Raised around each `dlclose`.
+pub static CLOSES: AtomicUsize = AtomicUsize::new(0);
+
 /// glibc leaves the lock on its list of modules locked in a child, if any thread held it at `fork`.
 static LISTING: AtomicUsize = AtomicUsize::new(0);
 static FORKING: AtomicUsize = AtomicUsize::new(0);
 
-/// Waits a while for the other side, but never for good: it may be this thread, under a signal handler.
-fn wait_until_zero(counter: &AtomicUsize) {
-    for _ in (0..2000).take_while(|_| counter.load(SeqCst) != 0) {
-        std::thread::sleep(std::time::Duration::from_micros(500));
-    }
-}
-
 pub fn before_fork() {
     FORKING.fetch_add(1, SeqCst);
-    wait_until_zero(&LISTING);
+    sys::wait_briefly(|| LISTING.load(SeqCst) == 0);
 }
 
 pub fn after_fork_in_parent() {
-    FORKING.fetch_sub(1, SeqCst);
+    let _ = FORKING.fetch_update(SeqCst, SeqCst, |forks| forks.checked_sub(1));
 }
 
 pub fn after_fork_in_child() {
@@ -118,13 +116,16 @@ pub fn each_loaded<F: FnMut(&libc::dl_phdr_info) -> bool>(mut visit: F) {
         // SAFETY: the linker passes a valid entry, and the pointer that was given to it below.
         c_int::from(!unsafe { (*visit.cast::<F>())(&*info) })
     }
-    for tries_left in (0..8).rev() {
+    let may_start = || {
         LISTING.fetch_add(1, SeqCst);
-        if FORKING.load(SeqCst) == 0 || tries_left == 0 {
-            break;
-        }
-        LISTING.fetch_sub(1, SeqCst);
-        wait_until_zero(&FORKING);
+        let is_clear = FORKING.load(SeqCst) == 0;
+        LISTING.fetch_sub(usize::from(!is_clear), SeqCst);
+        is_clear
+    };
+    if !sys::wait_briefly(may_start) {
+        // Another library's fork handler must be waiting for this thread.
+        LISTING.fetch_add(1, SeqCst);
+        FORKING.store(0, SeqCst);
     }
     // SAFETY: `visit` outlives the call.
     unsafe { libc::dl_iterate_phdr(Some(relay::<F>), (&raw mut visit).cast()) };

@@ -147,23 +147,23 @@ pub fn mark_broken() {
 /// Updates the host peaks, and returns the present virtual size.
 pub fn read_peaks() -> Option<u64> {
     let slot = slot()?;
-    let [virtual_peak, virtual_now, resident_peak] =
-        sys::read_fields(c"/proc/self/status", ["VmPeak", "VmSize", "VmHWM"]);
+    let [virtual_peak, virtual_now, resident_peak] = sys::read_fields(sys::STATUS, ["VmPeak", "VmSize", "VmHWM"]);
     slot.peak_virtual_bytes.raise(virtual_peak?);
     slot.peak_resident_bytes.raise(resident_peak?);
     virtual_now
 }
 
 pub fn note_refused_mapping(len: usize) {
-    let (Some(slot), Some(limit), Some(stat)) = (own_slot(), sys::address_limit(), own_stat()) else { return };
+    let [size] = sys::read_fields(sys::STATUS, ["VmSize"]);
+    let (Some(slot), Some(limit)) = (own_slot(), sys::address_limit()) else { return };
     slot.address_limit_bytes.set(limit);
     // Only the last refusal counts: programs probe with sizes that they do not need.
-    slot.refused_virtual_bytes.set(stat.virtual_bytes.saturating_add(len as u64));
+    slot.refused_virtual_bytes.set(size.unwrap_or(limit).saturating_add(len as u64));
 }
 
 pub fn after_fork_in_child() {
     if let Some(job) = job_if_attached() {
-        let [resident] = sys::read_fields(c"/proc/self/status", ["VmHWM"]);
+        let [resident] = sys::read_fields(sys::STATUS, ["VmHWM"]);
         RESIDENT_AT_FORK.store(resident.unwrap_or(0).max(1), Relaxed);
         enrol(job, true);
     }
@@ -176,6 +176,13 @@ pub fn before_exec() {
         slot.is_fork.set(0);
     }
     slot.phase.set(Phase::Replacing as u64);
+}
+
+/// `exec` is left by a jump, so its failure shows only when the old program is seen at work again.
+pub fn note_still_running() {
+    if let Some(slot) = slot().filter(|slot| slot.is(Phase::Replacing)) {
+        slot.phase.set(Phase::Running as u64);
+    }
 }
 
 pub fn before_exit(status: i32) {

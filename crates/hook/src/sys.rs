@@ -1,9 +1,11 @@
 //! System calls for the hook's own use. They are made directly, so that they allocate nothing, are not cancellation
 //! points, and pass by other preloaded libraries.
+//!
+//! The memory's files are read under `/proc/thread-self`, as those under `/proc/self` go blank if the main thread ends.
 
 use std::ffi::{CStr, c_int, c_long};
 use std::io::Write;
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 use std::sync::OnceLock;
 
 pub fn errno() -> c_int {
@@ -82,14 +84,31 @@ pub unsafe fn call(number: c_long, given: &[usize]) -> isize {
     }
 }
 
+/// Polls until `is_done`, for a second or so at most, and returns whether it came true.
+pub fn wait_briefly(mut is_done: impl FnMut() -> bool) -> bool {
+    let pause = libc::timespec { tv_sec: 0, tv_nsec: 50_000 };
+    // SAFETY: the kernel only reads `pause`.
+    let sleep = || keeping_errno(|| unsafe { call(libc::SYS_nanosleep, &[(&raw const pause).addr()]) });
+    for _ in 0..10_000 {
+        if is_done() {
+            return true;
+        }
+        sleep();
+    }
+    false
+}
+
+/// The thread's number in `/proc`, which unlike `thread_id` changes at `fork`.
+pub fn task_id() -> u32 {
+    // SAFETY: it has no preconditions.
+    unsafe { call(libc::SYS_gettid, &[]) as u32 }
+}
+
 pub fn thread_name() -> String {
     let mut name = [0_u8; 16];
     // SAFETY: the kernel writes at most 16 bytes.
-    let id = unsafe {
-        libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr());
-        call(libc::SYS_gettid, &[])
-    };
-    format!("{} ({id})", CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy())
+    unsafe { libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr()) };
+    format!("{} ({})", CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy(), task_id())
 }
 
 pub fn page_size() -> usize {
@@ -168,10 +187,10 @@ pub fn read_stat(pid: u32, buffer: &mut [u8]) -> Option<&[u8]> {
     read_start(CStr::from_bytes_until_nul(&path).ok()?, buffer)
 }
 
-/// Shows `visit` the first 64 bytes of each line, until it breaks. `None` if the file could not be read that far.
-pub fn scan_lines(path: &CStr, mut visit: impl FnMut(&[u8]) -> ControlFlow<()>) -> Option<()> {
+/// Shows `visit` the start of each line, until it breaks. `None` if the file could not be read that far.
+pub fn scan_lines<const WIDTH: usize>(path: &CStr, mut visit: impl FnMut(&[u8]) -> ControlFlow<()>) -> Option<()> {
     let file = File::open(path, libc::O_RDONLY)?;
-    let (mut buffer, mut line, mut len) = ([0; 2048], [0; 64], 0);
+    let (mut buffer, mut line, mut len) = ([0; 2048], [0; WIDTH], 0);
     loop {
         let chunk = file.read(&mut buffer)?;
         if chunk.is_empty() {
@@ -190,10 +209,20 @@ pub fn scan_lines(path: &CStr, mut visit: impl FnMut(&[u8]) -> ControlFlow<()>) 
     }
 }
 
-/// Reads fields in kB from a file like `/proc/self/status`.
+pub const MAPS: &CStr = c"/proc/thread-self/maps";
+pub const STATUS: &CStr = c"/proc/thread-self/status";
+
+/// The addresses in a line of `MAPS`.
+pub fn mapped_range(line: &[u8]) -> Option<Range<usize>> {
+    let hexadecimal = |digits| usize::from_str_radix(std::str::from_utf8(digits).ok()?, 16).ok();
+    let mut bounds = line.split(|&byte| byte == b'-' || byte == b' ').map(hexadecimal);
+    Some(bounds.next()??..bounds.next()??)
+}
+
+/// Reads fields in kB from a file like `STATUS`.
 pub fn read_fields<const N: usize>(path: &CStr, names: [&str; N]) -> [Option<u64>; N] {
     let mut values = [None; N];
-    scan_lines(path, |line| {
+    scan_lines::<64>(path, |line| {
         for (value, name) in values.iter_mut().zip(names) {
             *value = value.or_else(|| vramscope_shm::proc::field_bytes(line, name));
         }

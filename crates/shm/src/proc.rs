@@ -16,7 +16,6 @@ pub struct Stat {
     pub parent_pid: u32,
     /// A zombie whose threads have all gone.
     pub has_ended: bool,
-    pub virtual_bytes: u64,
 }
 
 impl Stat {
@@ -29,7 +28,6 @@ impl Stat {
             identity: Identity(number(text)? << 32 | start_time & 0xffff_ffff),
             parent_pid: number(field(4)?)? as u32,
             has_ended: matches!(field(3)?, b"Z" | b"X") && number(field(20)?)? <= 1,
-            virtual_bytes: number(field(23)?)?,
         })
     }
 }
@@ -51,8 +49,7 @@ mod tests {
     #[test]
     fn a_name_cannot_confuse_the_fields() {
         let stat = Stat::parse(b"42 (a) Z 1 \xff) S 7 42 42 0 -1 0 0 0 0 0 0 0 0 0 20 0 3 0 999 8192 1").unwrap();
-        let expected =
-            Stat { identity: Identity(42 << 32 | 999), parent_pid: 7, has_ended: false, virtual_bytes: 8192 };
+        let expected = Stat { identity: Identity(42 << 32 | 999), parent_pid: 7, has_ended: false };
         assert_eq!(stat, expected);
         assert_eq!(field_bytes(b"VmPeak:\t   12 kB", "VmPeak"), Some(12 << 10));
         assert_eq!(field_bytes(b"Pss_Anon: 12 kB", "Pss"), None);

@@ -3,6 +3,7 @@
 
 mod files;
 mod findings;
+mod hazards;
 mod holders;
 mod host;
 mod job;
@@ -14,4 +15,5 @@ mod pytorch;
 mod routes;
 mod slim;
 mod spill;
+mod stress;
 mod survival;

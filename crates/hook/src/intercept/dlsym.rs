@@ -1,10 +1,25 @@
-//! `dlsym`, through which the CUDA runtime and most libraries reach the driver.
+//! `dlsym`, through which the CUDA runtime and most libraries reach the driver, and `dlclose`.
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::sync::atomic::Ordering::SeqCst;
 
+use super::Next;
 use crate::arch::export_trampoline;
 use crate::cuda::entry_points::EntryPoint;
 use crate::{linker, process, sys};
+
+pub(super) static DLCLOSE: Next = Next::new(c"dlclose");
+
+#[unsafe(no_mangle)]
+unsafe extern "C-unwind" fn dlclose(library: *mut c_void) -> c_int {
+    let Some(next) = DLCLOSE.find() else { return -1 };
+    linker::CLOSES.fetch_add(1, SeqCst);
+    // SAFETY: it is libc's `dlclose`, with the program's own argument.
+    let result =
+        unsafe { std::mem::transmute::<usize, unsafe extern "C-unwind" fn(*mut c_void) -> c_int>(next)(library) };
+    linker::CLOSES.fetch_add(1, SeqCst);
+    result
+}
 
 export_trampoline!(dlsym => choose);
 

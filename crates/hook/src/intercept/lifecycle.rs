@@ -14,16 +14,15 @@ pub(super) fn install_handlers() {
     extern "C" fn exiting(status: c_int, _: *mut c_void) {
         process::before_exit(status);
     }
+    // No lock is held across `fork`: a later handler may wait for a thread that needs it.
     extern "C" fn before_fork() {
-        sys::keeping_errno(linker::before_fork);
-        slim::lock_for_fork();
+        linker::before_fork();
     }
     extern "C" fn in_parent() {
-        slim::unlock_after_fork();
         linker::after_fork_in_parent();
     }
     extern "C" fn in_child() {
-        slim::unlock_after_fork();
+        slim::after_fork_in_child();
         linker::after_fork_in_child();
         record::after_fork_in_child();
         sys::keeping_errno(process::after_fork_in_child);

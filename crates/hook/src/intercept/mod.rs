@@ -32,7 +32,9 @@ impl Next {
 static ON_LOAD: extern "C" fn() = on_load;
 
 extern "C" fn on_load() {
-    for next in lifecycle::NEXT.iter().copied().chain(&mapping::NEXT).chain([&ioctl::NEXT, &mapping::SYSCALL]) {
+    for next in
+        lifecycle::NEXT.iter().copied().chain(&mapping::NEXT).chain([&ioctl::NEXT, &mapping::SYSCALL, &dlsym::DLCLOSE])
+    {
         next.find();
     }
     if crate::process::job().is_some() {

@@ -6,10 +6,11 @@ mod failures;
 mod sites;
 mod tensors;
 
+use std::cell::Cell;
 use std::hash::Hash;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicPtr, Ordering};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError, TryLockError};
 
 use rustc_hash::FxHashMap;
 use vramscope_shm::{AccountId, Book, Job, MAX_GPUS, Share, SiteId};
@@ -77,16 +78,38 @@ pub fn after_fork_in_child() {
     STATE.store(std::ptr::null_mut(), Ordering::Release);
 }
 
+thread_local! {
+    static IS_RECORDING: Cell<bool> = const { Cell::new(false) };
+}
+
 /// Runs `work` under the hook's lock, which must never be held across a driver call. A fault in it is reported, and
 /// does not reach the program.
 #[inline]
 pub fn with<T>(work: impl FnOnce(&mut Recorder) -> T) -> Option<T> {
     let job = process::job()?;
-    sys::keeping_errno(|| {
+    let locked = || {
         let recorder = state().get_or_init(|| Recorder::open(job)).as_ref()?;
         let mut recorder = recorder.lock().unwrap_or_else(PoisonError::into_inner);
         catch_unwind(AssertUnwindSafe(|| work(&mut recorder))).inspect_err(|_| process::mark_broken()).ok()
+    };
+    IS_RECORDING.with(|is_recording| {
+        // A signal handler, or the program's own `malloc`, is calling the driver from inside the hook.
+        if is_recording.replace(true) {
+            process::mark_broken();
+            return None;
+        }
+        let result = sys::keeping_errno(locked);
+        is_recording.set(false);
+        result
     })
+}
+
+/// Lets another thread finish what it is recording. It may be called inside `malloc`.
+pub fn wait_until_idle() {
+    // SAFETY: as in `state`.
+    if let Some(Some(recorder)) = unsafe { STATE.load(Ordering::Acquire).as_ref() }.and_then(State::get) {
+        sys::wait_briefly(|| !matches!(recorder.try_lock(), Err(TryLockError::WouldBlock)) || IS_RECORDING.get());
+    }
 }
 
 impl Recorder {
@@ -183,7 +206,7 @@ impl Recorder {
             return;
         };
         self.sampled_virtual_bytes = bytes;
-        let Some(file) = sys::File::open(c"/proc/self/maps", libc::O_RDONLY) else { return };
+        let Some(file) = sys::File::open(sys::MAPS, libc::O_RDONLY) else { return };
         let copy = &self.book.maps[(self.book.maps_count.get() as usize + 1) % 2];
         copy.clear();
         let mut buffer = [0; 4096];

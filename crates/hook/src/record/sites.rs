@@ -1,6 +1,9 @@
 //! Finds the site for the calling stack, storing the stack only the first time that it is seen.
 
-use vramscope_shm::{AccountId, Counter, Record, SiteId};
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
+use vramscope_shm::{AccountId, Counter, MAX_SITES, Record, SiteId};
 
 use super::{Recorder, Table};
 use crate::arch::Registers;
@@ -8,11 +11,16 @@ use crate::call::Call;
 use crate::stack::{Depth, Stacks, mix};
 use crate::{heap, sys};
 
+/// A program that keeps compiling code keeps making new hashes for the same sites.
+const MAX_HASHES: usize = 3 * MAX_SITES;
+
 #[derive(Default)]
 pub struct SiteIndex {
     stacks: Stacks,
     /// By a 64-bit hash of the stack and all else that tells sites apart.
     by_hash: Table<u64, SiteId>,
+    /// By a hash of its named frames instead, which stay the same when code is loaded or compiled again.
+    by_frames: Table<u64, SiteId>,
     without_stack: Table<(AccountId, Counter), SiteId>,
 }
 
@@ -41,21 +49,30 @@ impl Recorder {
     ) -> (SiteId, bool) {
         if !heap::is_running_out() {
             let stack = self.sites.stacks.capture(from, depth);
-            let purpose = std::hash::BuildHasher::hash_one(&rustc_hash::FxBuildHasher, (account, counter, kernel));
-            let hash = mix(mix(stack, purpose), call.as_ptr().addr() as u64);
+            let purpose = FxBuildHasher.hash_one((account, counter, kernel, call.as_ptr()));
+            let hash = mix(stack, purpose);
             if let Some(&site) = self.sites.by_hash.get(&hash) {
                 return (site, false);
             }
-            if let Some(site) = self.new_site(call, account, counter) {
-                self.sites.by_hash.put(hash, site);
-                return (site, true);
+            if let Some(found) = self.site_by_frames(purpose, call, account, counter) {
+                if self.sites.by_hash.len() >= MAX_HASHES {
+                    self.sites.by_hash.clear();
+                }
+                self.sites.by_hash.put(hash, found.0);
+                return found;
             }
         }
         (self.site_without_stack(account, counter), false)
     }
 
     #[cold]
-    fn new_site(&mut self, call: &str, account: AccountId, counter: Counter) -> Option<SiteId> {
+    fn site_by_frames(
+        &mut self,
+        purpose: u64,
+        call: &str,
+        account: AccountId,
+        counter: Counter,
+    ) -> Option<(SiteId, bool)> {
         let sites = &self.book.sites;
         if !sites.has_room(0) {
             return None;
@@ -66,7 +83,13 @@ impl Recorder {
         let call =
             if call.is_empty() { Record::default() } else { self.sites.stacks.store_text(call.as_bytes(), sites)? };
         let frames = self.sites.stacks.pack(sites)?;
-        sites.add(account, counter, sites.store_stack(call, &frames)?)
+        let hash = frames.iter().fold(purpose, |hash, frame| mix(hash, FxBuildHasher.hash_one(frame)));
+        if let Some(&site) = self.sites.by_frames.get(&hash) {
+            return Some((site, false));
+        }
+        let site = sites.add(account, counter, sites.store_stack(call, &frames)?)?;
+        self.sites.by_frames.put(hash, site);
+        Some((site, true))
     }
 
     #[cold]

@@ -36,6 +36,10 @@ impl<const CAPACITY: usize> Bookings<CAPACITY> {
         self.hollow.total()
     }
 
+    pub fn repair(&mut self) {
+        self.hollow.repair();
+    }
+
     pub fn overlaps(&self, range: &Range<usize>) -> bool {
         self.hollow.first_within(range).is_some()
     }

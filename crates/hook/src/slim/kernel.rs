@@ -42,13 +42,11 @@ impl Kernel for Linux {
     }
 
     fn mappings(&self, mut visit: impl FnMut(Range<usize>) -> ControlFlow<()>) -> Option<()> {
-        let mut is_understood = true;
-        sys::scan_lines(c"/proc/self/maps", |line| {
-            let hexadecimal = |digits| usize::from_str_radix(std::str::from_utf8(digits).ok()?, 16).ok();
-            let mut bounds = line.split(|&byte| byte == b'-' || byte == b' ').map(hexadecimal);
-            let mapping = bounds.next().flatten().zip(bounds.next().flatten());
+        let mut is_understood = false;
+        sys::scan_lines::<64>(sys::MAPS, |line| {
+            let mapping = sys::mapped_range(line);
             is_understood = mapping.is_some();
-            mapping.map_or(ControlFlow::Break(()), |(start, end)| visit(start..end))
+            mapping.map_or(ControlFlow::Break(()), &mut visit)
         })?;
         is_understood.then_some(())
     }

@@ -7,7 +7,7 @@ mod ranges;
 use std::cell::UnsafeCell;
 use std::ffi::c_int;
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use kernel::{LOW_AREA, Linux, ZONE};
 
@@ -15,32 +15,41 @@ use crate::{process, sys};
 
 type Bookings = bookings::Bookings<{ 32 << 10 }>;
 
-/// A lock that a fork handler can hold, and that knows its owner, since a signal handler may call `mmap`.
+/// A lock that knows its owner's process and thread, since a signal handler may call `mmap`, and any thread may fork.
 struct Shared {
-    owner: AtomicUsize,
-    held_for_fork: AtomicBool,
+    owner: AtomicU64,
     bookings: UnsafeCell<Bookings>,
 }
 
 // SAFETY: the bookings are reached only by the lock's owner.
 unsafe impl Sync for Shared {}
 
-static SHARED: Shared = Shared {
-    owner: AtomicUsize::new(0),
-    held_for_fork: AtomicBool::new(false),
-    bookings: UnsafeCell::new(Bookings::new()),
-};
+static SHARED: Shared = Shared { owner: AtomicU64::new(0), bookings: UnsafeCell::new(Bookings::new()) };
 
 /// False if this thread holds it already.
 fn lock() -> bool {
-    let thread = sys::thread_id();
-    while let Err(owner) = SHARED.owner.compare_exchange(0, thread, Ordering::Acquire, Ordering::Relaxed) {
-        if owner == thread {
-            return false;
-        }
-        sys::keeping_errno(|| std::thread::sleep(std::time::Duration::from_micros(20)));
+    let thread = u64::from(std::process::id()) << 32 | u64::from(sys::task_id());
+    if SHARED.owner.load(Ordering::Relaxed) == thread {
+        return false;
+    }
+    while !sys::wait_briefly(|| SHARED.owner.compare_exchange(0, thread, Ordering::Acquire, Ordering::Relaxed).is_ok())
+    {
+        // The hook's fork handler may not have run yet, and after a bare `clone` it never does.
+        after_fork_in_child();
     }
     true
+}
+
+/// Frees the lock if a thread of the parent held it. The driver is of no use in such a child, so a change that was
+/// cut short can cost it only addresses that hold nothing.
+pub fn after_fork_in_child() {
+    let (owner, pid) = (SHARED.owner.load(Ordering::Relaxed), u64::from(std::process::id()));
+    let take_over = || SHARED.owner.compare_exchange(owner, pid << 32, Ordering::Acquire, Ordering::Relaxed).is_ok();
+    if owner != 0 && owner >> 32 != pid && take_over() {
+        // SAFETY: this thread has just taken the lock.
+        unsafe { (*SHARED.bookings.get()).repair() };
+        unlock();
+    }
 }
 
 fn unlock() {
@@ -50,18 +59,6 @@ fn unlock() {
 #[inline]
 pub fn is_on() -> bool {
     process::job_if_attached().is_some_and(|job| job.slim.is_set())
-}
-
-pub fn lock_for_fork() {
-    if is_on() && lock() {
-        SHARED.held_for_fork.store(true, Ordering::Relaxed);
-    }
-}
-
-pub fn unlock_after_fork() {
-    if SHARED.owner.load(Ordering::Relaxed) == sys::thread_id() && SHARED.held_for_fork.swap(false, Ordering::Relaxed) {
-        unlock();
-    }
 }
 
 fn with_bookings<T>(work: impl FnOnce(&mut Bookings) -> T) -> Option<T> {

@@ -51,6 +51,19 @@ impl<const CAPACITY: usize> Ranges<CAPACITY> {
         self.len = self.len + new.len() - old.len();
     }
 
+    /// Drops the entries that a half-finished change left out of order.
+    pub fn repair(&mut self) {
+        let mut last_end = 0;
+        self.total = 0;
+        for index in 0..std::mem::take(&mut self.len) {
+            let (start, end) = self.bounds[index];
+            if last_end < start && start < end {
+                self.bounds[self.len] = (start, end);
+                (self.len, self.total, last_end) = (self.len + 1, self.total + end - start, end);
+            }
+        }
+    }
+
     pub fn insert(&mut self, range: Range<usize>) {
         let touching = self.overlapping(&(range.start.saturating_sub(1)..range.end + 1));
         let merged = self.bounds[touching.clone()]

@@ -126,11 +126,12 @@ fn may_empty_its_cache(recorder: &mut Recorder, call: &Call, gpu: u8) -> bool {
 /// Serves `cuMemCreate`. Returns a handle if the memory is in RAM. A handle cannot be split.
 pub fn create_physical(call: &Call, attempt: impl Forward) -> Result<Option<u64>, Status> {
     try_device(call, &attempt, |gpu, bytes| {
+        release_idle(Release::Surplus);
         if fits_after_all(call, gpu, bytes, &attempt) {
-            Ok(None)
-        } else {
-            backing::take_ram(call, gpu, bytes).map(Some)
+            return Ok(None);
         }
+        let take = || backing::take_ram(call, gpu, bytes);
+        take().or_else(|error| if release_idle(Release::All) { take() } else { Err(error) }).map(Some)
     })
 }
 

@@ -9,7 +9,7 @@ use std::hash::BuildHasher;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use vramscope_shm::{PackedFrame, Record, Sites};
 
-pub use python::{find_interpreter, unknown_python};
+pub use python::{find_interpreter, is_python_stopped, unknown_python};
 
 use crate::arch::Registers;
 
@@ -78,9 +78,7 @@ impl Stacks {
     pub fn pack(&mut self, sites: &Sites) -> Option<Vec<PackedFrame>> {
         let mut packed = Vec::new();
         for &address in &self.native {
-            if let Some(module) = self.unwinder.modules.at(address) {
-                packed.push(PackedFrame::native(module.record(sites)?, address - module.bias));
-            }
+            packed.extend(self.unwinder.modules.pack(address, sites).ok()?);
         }
         for index in 0..self.python.len() {
             let Some((name, file, line)) = self.python[index].describe() else { continue };

@@ -2,15 +2,17 @@
 
 use std::cell::Cell;
 use std::ffi::{CStr, OsStr};
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use framehop::ExplicitModuleSectionInfo;
-use vramscope_shm::{Record, Sites};
+use rustc_hash::FxHashMap;
+use vramscope_shm::{PackedFrame, Record, Sites};
 
 use crate::linker::{self, each_loaded};
+use crate::sys;
 
 pub struct Module {
     pub range: Range<u64>,
@@ -28,11 +30,12 @@ pub struct Modules {
     by_address: Vec<Module>,
     /// The dynamic linker's counts of loads and unloads when the list was made.
     generation: (u64, u64),
+    /// By path and time of change, so that a library which is loaded again keeps its record.
+    records: FxHashMap<(Vec<u8>, u64), Record>,
 }
 
 impl Modules {
     /// Returns whether anything was loaded or unloaded since the last call.
-    #[inline]
     pub fn refresh(&mut self) -> bool {
         let mut generation = self.generation;
         each_loaded(|info| {
@@ -42,21 +45,20 @@ impl Modules {
         if generation == self.generation {
             return false;
         }
-        self.reload();
+        self.reload(generation.1 != self.generation.1);
         self.generation = generation;
         true
     }
 
     #[cold]
-    fn reload(&mut self) {
+    fn reload(&mut self, has_unloaded: bool) {
         let mut loaded = Vec::new();
         each_loaded(|info| {
             loaded.extend(Module::read(info));
             true
         });
-        for module in &loaded {
-            let same = self.at(module.range.start).filter(|old| old.range == module.range && old.path == module.path);
-            module.record.set(same.and_then(|old| old.record.get()));
+        for module in loaded.iter().filter(|_| !has_unloaded) {
+            module.record.set(self.at(module.range.start).and_then(|old| old.record.get()));
         }
         loaded.sort_unstable_by_key(|module| module.range.start);
         self.by_address = loaded;
@@ -68,8 +70,19 @@ impl Modules {
     }
 
     pub fn at(&self, address: u64) -> Option<&Module> {
-        let after = self.by_address.partition_point(|module| module.range.start <= address);
-        self.by_address[..after].last().filter(|module| module.range.contains(&address))
+        find(&self.by_address, address)
+    }
+
+    /// The address as a frame that the collector can name. `Ok(None)` outside every module, an error if there is no room.
+    pub fn pack(&mut self, address: u64, sites: &Sites) -> Result<Option<PackedFrame>, ()> {
+        let Some(module) = find(&self.by_address, address) else { return Ok(None) };
+        if module.record.get().is_none() {
+            let file = module.file();
+            let store = || sites.store_module(sites.store_text(&file.0)?, file.1);
+            module.record.set(self.records.get(&file).copied().or_else(store));
+            self.records.extend(module.record.get().map(|record| (file, record)));
+        }
+        Ok(Some(PackedFrame::native(module.record.get().ok_or(())?, address - module.bias)))
     }
 
     pub fn for_unwinding(&self) -> impl Iterator<Item = framehop::Module<&'static [u8]>> {
@@ -93,6 +106,11 @@ impl Modules {
             Some(framehop::Module::new(String::new(), module.range.clone(), module.range.start, sections))
         })
     }
+}
+
+fn find(modules: &[Module], address: u64) -> Option<&Module> {
+    let after = modules.partition_point(|module| module.range.start <= address);
+    modules[..after].last().filter(|module| module.range.contains(&address))
 }
 
 impl Module {
@@ -127,13 +145,21 @@ impl Module {
         linker::file_name(&self.path)
     }
 
-    pub fn record(&self, sites: &Sites) -> Option<Record> {
-        if self.record.get().is_none() {
-            let path = Path::new(OsStr::from_bytes(if self.path.is_empty() { b"/proc/self/exe" } else { &self.path }));
-            let modified = path.metadata().map_or(0, |file| (file.mtime() * 1_000_000_000 + file.mtime_nsec()) as u64);
-            let path = path.canonicalize().unwrap_or_else(|_| path.into());
-            self.record.set(sites.store_module(sites.store_text(path.as_os_str().as_bytes())?, modified));
+    /// Its file's path and time of change, which is zero if the file has been replaced. The kernel is asked, as the
+    /// linker's path may be relative to a folder that the program has left.
+    fn file(&self) -> (Vec<u8>, u64) {
+        let mut path = self.path.clone();
+        sys::scan_lines::<1200>(sys::MAPS, |line| {
+            if sys::mapped_range(line).is_some_and(|range| range.end as u64 <= self.range.start) {
+                return ControlFlow::Continue(());
+            }
+            line.iter().position(|&byte| byte == b'/').inspect(|&start| path = line[start..].into());
+            ControlFlow::Break(())
+        });
+        if let Some(old_path) = path.strip_suffix(b" (deleted)") {
+            return (old_path.into(), 0);
         }
-        self.record.get()
+        let file = Path::new(OsStr::from_bytes(&path)).metadata();
+        (path, file.map_or(0, |file| (file.mtime() * 1_000_000_000 + file.mtime_nsec()) as u64))
     }
 }

@@ -2,12 +2,14 @@
 
 use std::cell::Cell;
 use std::ops::Range;
+use std::sync::atomic::Ordering::Acquire;
 
 use framehop::{CacheNative, FrameAddress, MayAllocateDuringUnwind, Unwinder as _, UnwinderNative};
 
 use super::MAX_NATIVE_FRAMES;
 use super::modules::Modules;
 use crate::arch::Registers;
+use crate::linker;
 
 /// A cache is direct-mapped, so two frames of one hot stack could evict each other for ever. Each depth has its own.
 const CACHES: usize = 16;
@@ -17,7 +19,10 @@ pub struct Unwinder {
     pub modules: Modules,
     rules: UnwinderNative<&'static [u8], MayAllocateDuringUnwind>,
     caches: Vec<CacheNative<MayAllocateDuringUnwind>>,
-    own_code: Range<u64>,
+    /// The modules that have been on a stack since the last `dlclose`. A walk within them leaves the linker's lock
+    /// alone, which its holder may keep until this thread lets go of something, such as the GIL.
+    familiar: Vec<Range<u64>>,
+    closes: usize,
 }
 
 thread_local! {
@@ -28,14 +33,12 @@ impl Unwinder {
     /// Collects return addresses outside the hook, up to the module that holds `boundary`. Returns a number that
     /// changes whenever addresses may have changed their meaning.
     pub fn walk(&mut self, from: Registers, boundary: Option<u64>, frames: &mut Vec<u64>) -> u64 {
-        if self.modules.refresh() {
-            self.rules = UnwinderNative::new();
-            self.modules.for_unwinding().for_each(|module| self.rules.add_module(module));
-            self.caches.resize_with(CACHES, CacheNative::new);
-            self.own_code = self.modules.at(from.pc).map_or(0..0, |module| module.range.clone());
+        let closes = linker::CLOSES.load(Acquire);
+        if std::mem::replace(&mut self.closes, closes) != closes {
+            self.familiar.clear();
         }
-        let boundary =
-            boundary.and_then(|address| self.modules.at(address)).map_or(0..0, |module| module.range.clone());
+        let mut is_fresh = false;
+        let mut module = self.module_at(from.pc, &mut is_fresh);
         let stack = thread_stack();
         let readable = if stack.contains(&from.sp) { from.sp..stack.end - 7 } else { 0..0 };
         let mut read = |address: u64| match readable.contains(&address) {
@@ -48,14 +51,37 @@ impl Unwinder {
             let caller = self.rules.unwind_frame(address, &mut registers, &mut self.caches[depth % CACHES], &mut read);
             let Some(caller) = caller.ok().flatten().and_then(FrameAddress::from_return_address) else { break };
             address = caller;
-            if boundary.contains(&address.address()) {
-                break;
+            if !module.contains(&address.address()) {
+                module = self.module_at(address.address(), &mut is_fresh);
+                if boundary.is_some_and(|boundary| module.contains(&boundary)) {
+                    break;
+                }
             }
-            if !self.own_code.contains(&address.address()) {
+            if !module.contains(&from.pc) {
                 frames.push(address.address());
             }
         }
         self.modules.unload_count()
+    }
+
+    /// The addresses of the module that holds this one, or none.
+    #[inline]
+    fn module_at(&mut self, address: u64, is_fresh: &mut bool) -> Range<u64> {
+        let familiar = self.familiar.iter().find(|module| module.contains(&address)).cloned();
+        familiar.unwrap_or_else(|| self.meet(address, is_fresh))
+    }
+
+    #[cold]
+    fn meet(&mut self, address: u64, is_fresh: &mut bool) -> Range<u64> {
+        if !std::mem::replace(is_fresh, true) && self.modules.refresh() {
+            self.rules = UnwinderNative::new();
+            self.modules.for_unwinding().for_each(|module| self.rules.add_module(module));
+            self.caches.resize_with(CACHES, CacheNative::new);
+            self.familiar.clear();
+        }
+        let module = self.modules.at(address).map(|module| module.range.clone());
+        self.familiar.extend(module.clone());
+        module.unwrap_or_default()
     }
 }
 

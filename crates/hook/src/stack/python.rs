@@ -6,9 +6,14 @@
 use std::ffi::{CStr, c_char, c_int};
 use std::mem::transmute;
 use std::sync::OnceLock;
+use std::sync::atomic::Ordering;
 
 use super::{MAX_PYTHON_FRAMES, mix};
 use crate::linker;
+
+/// Bits of a string's state.
+const COMPACT: u32 = 0x20;
+const COMPACT_ASCII: u32 = COMPACT | 0x40;
 
 /// Byte offsets in a 64-bit build with the GIL.
 struct Layout {
@@ -23,8 +28,18 @@ struct Layout {
     bytecode: Option<usize>,
     file: usize,
     name: usize,
+    stamp: Stamp,
     /// The header of a compact ASCII string. Other compact strings have 16 or 24 bytes more.
     string_headers: (usize, usize),
+}
+
+/// What tells a code object from an earlier one at the same address.
+#[derive(Clone, Copy)]
+enum Stamp {
+    /// The offset of a number that no other has.
+    Serial(usize),
+    /// There is no such number, so samples of its texts stand in.
+    Sample { first_line: usize, line_table: usize },
 }
 
 fn layout(minor: u32) -> Option<Layout> {
@@ -37,6 +52,7 @@ fn layout(minor: u32) -> Option<Layout> {
         bytecode: Some(200),
         file: 112,
         name: 128,
+        stamp: Stamp::Serial(92),
         string_headers: (40, 56),
     };
     let older = Layout { code: 32, owner: None, string_headers: (48, 72), ..recent };
@@ -48,9 +64,16 @@ fn layout(minor: u32) -> Option<Layout> {
             bytecode: None,
             file: 104,
             name: 112,
+            stamp: Stamp::Sample { first_line: 40, line_table: 120 },
             ..older
         },
-        11 => Layout { current_frame: (56, Some(8)), previous: 48, bytecode: Some(184), ..older },
+        11 => Layout {
+            current_frame: (56, Some(8)),
+            previous: 48,
+            bytecode: Some(184),
+            stamp: Stamp::Sample { first_line: 72, line_table: 136 },
+            ..older
+        },
         12 => Layout { current_frame: (56, Some(0)), bytecode: Some(192), ..recent },
         13 => recent,
         14 => Layout { owner: Some(74), bytecode: Some(208), ..recent },
@@ -78,10 +101,11 @@ pub fn find_interpreter() {
     // SAFETY: it may be called at any time, and returns a static C string.
     let version = unsafe { CStr::from_ptr(transmute::<usize, unsafe extern "C" fn() -> *const c_char>(get_version)()) };
     let version = version.to_string_lossy();
-    let is_other_build = version.contains("free-threading") || linker::first_symbol(c"_Py_RefTotal").is_some();
+    let other_builds = [(c"_Py_DecRefShared", " (free-threaded)"), (c"_Py_RefTotal", " (debug build)")];
+    let other_build = other_builds.into_iter().find_map(|(sign, build)| linker::first_symbol(sign).map(|_| build));
     let minor = version.strip_prefix("3.").and_then(|rest| rest.split('.').next()?.parse().ok());
     // SAFETY: these are the signatures in CPython's headers.
-    let interpreter = minor.filter(|_| !is_other_build).and_then(|minor| unsafe {
+    let interpreter = minor.filter(|_| other_build.is_none()).and_then(|minor| unsafe {
         Some(Interpreter {
             layout: layout(minor)?,
             is_initialized: transmute::<usize, unsafe extern "C" fn() -> c_int>(linker::first_symbol(
@@ -97,12 +121,19 @@ pub fn find_interpreter() {
         })
     });
     let number = version.split(' ').next().unwrap_or_default();
-    let _ = INTERPRETER.set(interpreter.ok_or_else(|| number.into()));
+    let _ = INTERPRETER.set(interpreter.ok_or_else(|| format!("{number}{}", other_build.unwrap_or_default())));
 }
 
 #[inline]
 fn interpreter() -> Option<&'static Interpreter> {
     INTERPRETER.get()?.as_ref().ok()
+}
+
+/// Whether there is an interpreter, and it has begun to shut down or has yet to start.
+#[inline]
+pub fn is_python_stopped() -> bool {
+    // SAFETY: it may be called at any time.
+    interpreter().is_some_and(|python| unsafe { (python.is_initialized)() } == 0)
 }
 
 pub fn unknown_python() -> Option<&'static str> {
@@ -140,6 +171,11 @@ pub fn walk(frames: &mut Vec<Frame>) -> u64 {
         let state = if (python.is_initialized)() == 0 { 0 } else { (python.thread_state)() };
         let follow = |object: usize, offset| if object == 0 { 0 } else { field::<usize>(object, offset) };
         let mut frame = follow(state, layout.current_frame.0);
+        // The state is freed at shutdown. If that has not begun even now, the frames last until the hook is left.
+        std::sync::atomic::fence(Ordering::Acquire);
+        if (python.is_initialized)() == 0 {
+            return 0;
+        }
         frame = layout.current_frame.1.map_or(frame, |offset| follow(frame, offset));
         while frame != 0 && frames.len() < MAX_PYTHON_FRAMES {
             // From 3.14 the low bits are a tag.
@@ -149,15 +185,46 @@ pub fn walk(frames: &mut Vec<Frame>) -> u64 {
                     Some(start) => field::<usize>(frame, layout.instruction).wrapping_sub(code + start) as c_int,
                     None => 2 * field::<c_int>(frame, layout.instruction),
                 };
-                // The names tell a code object from an earlier one at the same address.
-                let names = field::<u64>(code, layout.file) ^ field::<u64>(code, layout.name).rotate_left(21);
-                hash = mix(hash, (code as u64).rotate_left(42) ^ names.wrapping_add((byte_offset as u64) << 48));
+                let place = (code as u64).rotate_left(42) ^ (byte_offset as u64).rotate_left(24);
+                hash = mix(hash, place ^ stamp(code, layout));
                 frames.push(Frame { code, byte_offset });
             }
             frame = field(frame, layout.previous);
         }
     }
     hash
+}
+
+/// # Safety
+/// `code` must be a live code object.
+#[inline]
+unsafe fn stamp(code: usize, layout: &Layout) -> u64 {
+    // SAFETY: its texts are live strings and its table is a `bytes`, whose data follow headers of over 16 bytes.
+    unsafe {
+        let ending = |object: usize, header: usize| {
+            let len = field::<usize>(object, 16);
+            let [a, b] = ((object + header + len - 16) as *const [u64; 2]).read_unaligned();
+            mix(a ^ len as u64, b.rotate_left(7))
+        };
+        let text = |offset| match field::<usize>(code, offset) {
+            string if field::<u32>(string, 32) & COMPACT_ASCII == COMPACT_ASCII => {
+                ending(string, layout.string_headers.0)
+            }
+            string if field::<u32>(string, 32) & COMPACT == 0 => string as u64,
+            string => {
+                let width = field::<u32>(string, 32) as usize >> 2 & 7;
+                ending(string, layout.string_headers.1 + field::<usize>(string, 16) * (width - 1))
+            }
+        };
+        match layout.stamp {
+            Stamp::Serial(offset) => field::<u32>(code, offset).into(),
+            Stamp::Sample { first_line, line_table } => {
+                let table = field::<usize>(code, line_table);
+                let start = field::<u64>(table, 32) ^ u64::from(field::<u32>(code, first_line)) << 32;
+                mix(text(layout.file), start) ^ text(layout.name).rotate_left(21) ^ ending(table, 32).rotate_left(42)
+            }
+        }
+    }
 }
 
 impl Frame {
@@ -183,7 +250,8 @@ unsafe fn text(string: usize, layout: &Layout) -> Option<String> {
     // SAFETY: a compact string has `len` characters of its kind's width after its header.
     unsafe {
         let (len, state) = (field::<usize>(string, 16), field::<u32>(string, 32));
-        let (width, is_compact, is_ascii) = ((state >> 2 & 7) as usize, state & 0x20 != 0, state & 0x40 != 0);
+        let (width, is_compact, is_ascii) =
+            ((state >> 2 & 7) as usize, state & COMPACT != 0, state & COMPACT_ASCII == COMPACT_ASCII);
         let data = string + if is_ascii { layout.string_headers.0 } else { layout.string_headers.1 };
         let character = |index: usize| match width {
             1 => field::<u8>(data, index).into(),

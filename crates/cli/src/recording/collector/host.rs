@@ -1,6 +1,7 @@
 //! The job's RAM, and what `/proc` says about its processes.
 
 use std::fs;
+use std::path::PathBuf;
 use std::time::Instant;
 
 use vramscope_shm::Job;
@@ -25,6 +26,16 @@ pub fn read(pid: u32, file: &str) -> std::io::Result<Vec<u8>> {
     fs::read(format!("/proc/{pid}/{file}"))
 }
 
+/// Reads a file about the process's memory, which only a thread that still runs can show.
+pub fn read_memory(pid: u32, file: &str, is_filled: fn(&[u8]) -> bool) -> Option<Vec<u8>> {
+    let filled = |text: std::io::Result<Vec<u8>>| text.ok().filter(|text| is_filled(text));
+    filled(read(pid, file)).or_else(|| threads(pid).find_map(|thread| filled(fs::read(thread.join(file)))))
+}
+
+fn threads(pid: u32) -> impl Iterator<Item = PathBuf> {
+    fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten().map(|thread| thread.path())
+}
+
 pub fn stat(pid: u32) -> Option<Stat> {
     Stat::parse(&read(pid, "stat").ok()?)
 }
@@ -35,8 +46,7 @@ fn field(text: &[u8], name: &str) -> Option<u64> {
 
 /// Each thread lists the children that it started.
 pub fn children(pid: u32) -> Vec<u32> {
-    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
-    let lists = threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok());
+    let lists = threads(pid).filter_map(|thread| fs::read_to_string(thread.join("children")).ok());
     lists.collect::<String>().split_whitespace().filter_map(|pid| pid.parse().ok()).collect()
 }
 
@@ -50,7 +60,7 @@ pub struct Sizes {
 
 /// `None` once the process has let go of its memory.
 pub fn sizes(pid: u32) -> Option<Sizes> {
-    let status = read(pid, "status").ok()?;
+    let status = read_memory(pid, "status", |text| field(text, "VmSize").is_some())?;
     let [resident, peak_resident, virtual_now, peak_virtual] =
         ["VmRSS", "VmHWM", "VmSize", "VmPeak"].map(|name| field(&status, name));
     let (resident, virtual_now) = (resident?, virtual_now?);
@@ -93,7 +103,9 @@ impl Watch {
         let patience = if sum > self.highest_sum + self.highest_sum / 50 { 10 } else { 200 };
         if self.last.as_ref().is_none_or(|last| last.began.elapsed() >= last.cost * patience) {
             let began = Instant::now();
-            let shares = processes.iter().map(|&(pid, _)| field(&read(pid, "smaps_rollup").ok()?, "Pss"));
+            let shares = processes
+                .iter()
+                .map(|&(pid, _)| field(&read_memory(pid, "smaps_rollup", |text| !text.is_empty())?, "Pss"));
             // If one ended meanwhile, its part of the shared pages may have been counted again in another's.
             if let Some(bytes) =
                 shares.sum::<Option<u64>>().filter(|_| processes.iter().all(|&(pid, _)| sizes(pid).is_some()))

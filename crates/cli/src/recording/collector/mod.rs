@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use vramscope_shm::proc::Identity;
+use vramscope_shm::proc::{Identity, Stat};
 use vramscope_shm::{Frame, MAX_GPUS};
 use vramscope_trace::{Ending, Gap, Gpu, GpuPoint, HolderList, HostPoint, Job, Series, Timeline};
 
@@ -78,13 +78,12 @@ impl Collector {
     }
 
     pub fn follow_command(&mut self, pid: u32) {
-        self.command = self.follow(pid, 0);
+        self.command = host::stat(pid).map(|stat| self.follow(stat, 0));
     }
 
-    fn follow(&mut self, pid: u32, now_ms: u64) -> Option<Identity> {
-        let stat = host::stat(pid)?;
+    fn follow(&mut self, stat: Stat, now_ms: u64) -> Identity {
         self.running.entry(stat.identity.0).or_insert_with(|| Tracked::new(stat.identity, stat.parent_pid, now_ms));
-        Some(stat.identity)
+        stat.identity
     }
 
     /// Looks once, and returns how long to wait before the next time.
@@ -92,9 +91,13 @@ impl Collector {
         let (began, now_ms) = (Instant::now(), self.shared.elapsed_ms());
         // Processes with the hook announce themselves. The search is for the others.
         if now_ms >= self.next_search_ms {
-            let parents: Vec<u32> = self.running.values().map(Tracked::pid).collect();
+            let parents: BTreeSet<u32> = self.running.values().map(Tracked::pid).collect();
             let children = parents.iter().flat_map(|&pid| host::children(pid)).filter(|child| !parents.contains(child));
-            children.collect::<Vec<_>>().into_iter().for_each(|pid| _ = self.follow(pid, now_ms));
+            // One that has ended stays among the children until it is waited for, long after its account is closed.
+            children
+                .filter_map(host::stat)
+                .filter(|stat| !stat.has_ended)
+                .for_each(|stat| _ = self.follow(stat, now_ms));
             self.next_search_ms = now_ms + (200 * began.elapsed().as_millis() as u64).clamp(40, 2000);
         }
         self.running.values_mut().for_each(|process| process.poll(&self.shared, now_ms));

@@ -117,7 +117,7 @@ impl Tracked {
     }
 
     fn read_maps(&mut self, shared: &SharedMemory, is_announced: bool) {
-        let Ok(text) = host::read(self.pid(), "maps") else { return };
+        let Some(text) = host::read_memory(self.pid(), "maps", |text| !text.is_empty()) else { return };
         let text = String::from_utf8_lossy(&text);
         let Ok(sample) = maps::breakdown(&text) else { return };
         self.shows_cuda |= sample.cuda_running;

@@ -136,7 +136,6 @@ impl Call {
             recorder.name_sites(self, kernel.as_deref());
             recorder.sample_address_space();
         });
-        crate::process::note_still_running();
         crate::spill::measure_room();
     }
 }

@@ -178,13 +178,6 @@ pub fn before_exec() {
     slot.phase.set(Phase::Replacing as u64);
 }
 
-/// `exec` is left by a jump, so its failure shows only when the old program is seen at work again.
-pub fn note_still_running() {
-    if let Some(slot) = slot().filter(|slot| slot.is(Phase::Replacing)) {
-        slot.phase.set(Phase::Running as u64);
-    }
-}
-
 pub fn before_exit(status: i32) {
     let (Some(job), Some(slot)) = (job_if_attached(), own_slot()) else { return };
     if read_peaks().is_some() {

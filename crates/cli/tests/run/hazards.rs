@@ -95,12 +95,6 @@ fn a_child_that_is_never_waited_for_is_listed_once() {
     assert_eq!(list(&out.report["processes"]).len(), 2);
 }
 
-#[test]
-fn a_failed_exec_leaves_the_process_followed() {
-    let out = attempt_on(&Machine::default(), &[], r#"execl("/missing", "", NULL); allocate(GIB); raise(SIGKILL);"#);
-    assert_eq!((out.peak(), &out.report["complete"]), (CONTEXT + GIB, &true.into()));
-}
-
 fn plugin(machine: &Machine, name: &str) -> std::path::PathBuf {
     let code = format!(
         "CUdeviceptr {name}(size_t bytes) {{ CUdeviceptr at; CHECK(cuMemAlloc_v2(&at, bytes)); return at; }}

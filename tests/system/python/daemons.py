@@ -1,4 +1,4 @@
-"""Exits while a daemon thread is in the hook with a deep stack, whose frames the interpreter then frees."""
+"""Exits while a daemon thread is in the hook with a deep stack, whose state the interpreter then frees."""
 
 import ctypes
 import threading

@@ -11,14 +11,10 @@ pub(super) static NEXT: Next = Next::new(c"ioctl");
 /// libc's is variadic, but has one optional word, which both ABIs pass like any other argument.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn ioctl(fd: c_int, number: c_ulong, arguments: *mut u8) -> c_int {
+    type Ioctl = unsafe extern "C" fn(c_int, c_ulong, ...) -> c_int;
     // SAFETY: it is libc's `ioctl`, with the program's own arguments.
-    let forward = || {
-        NEXT.find().map_or(-1, |next| unsafe {
-            std::mem::transmute::<usize, unsafe extern "C" fn(c_int, c_ulong, ...) -> c_int>(next)(
-                fd, number, arguments,
-            )
-        })
-    };
+    let call = |next| unsafe { std::mem::transmute::<usize, Ioctl>(next)(fd, number, arguments) };
+    let forward = || NEXT.find().map_or(-1, call);
     // SAFETY: these are the arguments of one `ioctl`.
     match unsafe { rm::Request::recognise(number, arguments) } {
         Some(request) => Call::with_current(|call| watch(call, &request, forward)),

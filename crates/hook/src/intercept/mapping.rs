@@ -9,7 +9,7 @@ use vramscope_shm::Refuser;
 use super::Next;
 use crate::arch::export_trampoline;
 use crate::call::{Call, Refusal};
-use crate::{process, record, slim, stack, sys};
+use crate::{process, slim, sys};
 
 const NUMBERS: [c_long; 5] =
     [libc::SYS_mmap, libc::SYS_munmap, libc::SYS_mremap, libc::SYS_mprotect, libc::SYS_madvise];
@@ -60,13 +60,7 @@ unsafe fn handle(number: c_long, next: Option<usize>, [address, len, c, d, e, f]
     match number {
         libc::SYS_mmap => map(address, len, c as c_int, d as c_int, forward_at),
         libc::SYS_mremap => slim::mremap(address, len, c, (d as c_int & libc::MREMAP_FIXED != 0).then_some(e), forward),
-        libc::SYS_munmap => {
-            // As Python shuts down it unmaps the frames of its daemon threads, which one of them may be reading.
-            if stack::is_python_stopped() {
-                record::wait_until_idle();
-            }
-            slim::munmap(address, len, || forward() as c_int) as isize
-        }
+        libc::SYS_munmap => slim::munmap(address, len, || forward() as c_int) as isize,
         libc::SYS_mprotect => slim::mprotect(address, len, || forward() as c_int) as isize,
         libc::SYS_madvise => slim::madvise(address, len, || forward() as c_int) as isize,
         _ => forward(),

@@ -10,7 +10,7 @@ use std::cell::Cell;
 use std::hash::Hash;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicPtr, Ordering};
-use std::sync::{Mutex, OnceLock, PoisonError, TryLockError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use rustc_hash::FxHashMap;
 use vramscope_shm::{AccountId, Book, Job, MAX_GPUS, Share, SiteId};
@@ -102,14 +102,6 @@ pub fn with<T>(work: impl FnOnce(&mut Recorder) -> T) -> Option<T> {
         is_recording.set(false);
         result
     })
-}
-
-/// Lets another thread finish what it is recording. It may be called inside `malloc`.
-pub fn wait_until_idle() {
-    // SAFETY: as in `state`.
-    if let Some(Some(recorder)) = unsafe { STATE.load(Ordering::Acquire).as_ref() }.and_then(State::get) {
-        sys::wait_briefly(|| !matches!(recorder.try_lock(), Err(TryLockError::WouldBlock)) || IS_RECORDING.get());
-    }
 }
 
 impl Recorder {

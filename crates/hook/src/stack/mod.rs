@@ -9,7 +9,7 @@ use std::hash::BuildHasher;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use vramscope_shm::{PackedFrame, Record, Sites};
 
-pub use python::{find_interpreter, is_python_stopped, unknown_python};
+pub use python::{find_interpreter, unknown_python};
 
 use crate::arch::Registers;
 

@@ -89,11 +89,10 @@ impl Modules {
         self.by_address.iter().filter_map(|module| {
             let [header, frames] = module.tables.clone()?;
             let in_file = |range: &Range<u64>| Some(range.start - module.bias..range.end - module.bias);
-            // SAFETY: both lie in a loaded segment, and are read only while the module has a frame on this stack.
             let bytes = |range: &Range<u64>| {
-                Some(unsafe {
-                    std::slice::from_raw_parts(range.start as *const u8, (range.end - range.start) as usize)
-                })
+                let (start, len) = (range.start as *const u8, (range.end - range.start) as usize);
+                // SAFETY: both lie in a loaded segment, and are read only while the module has a frame on this stack.
+                Some(unsafe { std::slice::from_raw_parts(start, len) })
             };
             let sections = ExplicitModuleSectionInfo {
                 base_svma: module.range.start - module.bias,

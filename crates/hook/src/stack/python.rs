@@ -129,13 +129,6 @@ fn interpreter() -> Option<&'static Interpreter> {
     INTERPRETER.get()?.as_ref().ok()
 }
 
-/// Whether there is an interpreter, and it has begun to shut down or has yet to start.
-#[inline]
-pub fn is_python_stopped() -> bool {
-    // SAFETY: it may be called at any time.
-    interpreter().is_some_and(|python| unsafe { (python.is_initialized)() } == 0)
-}
-
 pub fn unknown_python() -> Option<&'static str> {
     INTERPRETER.get()?.as_ref().err().map(String::as_str)
 }
@@ -171,7 +164,7 @@ pub fn walk(frames: &mut Vec<Frame>) -> u64 {
         let state = if (python.is_initialized)() == 0 { 0 } else { (python.thread_state)() };
         let follow = |object: usize, offset| if object == 0 { 0 } else { field::<usize>(object, offset) };
         let mut frame = follow(state, layout.current_frame.0);
-        // The state is freed at shutdown. If that has not begun even now, the frames last until the hook is left.
+        // Shutdown frees a daemon thread's state, though not its frames, and may have begun meanwhile.
         std::sync::atomic::fence(Ordering::Acquire);
         if (python.is_initialized)() == 0 {
             return 0;

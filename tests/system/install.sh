@@ -22,6 +22,8 @@ mkdir -p "$own_home"
 for shared in registry config.toml; do
     [ ! -e "$cargo_home/$shared" ] || ln -sfn "$cargo_home/$shared" "$own_home/$shared"
 done
+# In a reused folder, Cargo may take our crates from an earlier commit for fresh.
+rm -rf "$target"/system/install/{release,embedded/*/hook}/.fingerprint/vramscope*
 CARGO_HOME=$own_home cargo install --quiet --locked --git "file://$root" --rev "$(git rev-parse HEAD)" \
     --root "$work/cargo" --target-dir "$target/system/install" vramscope
 conda_environment "$target/system/glibc" sysroot_linux-64=2.28

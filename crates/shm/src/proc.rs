@@ -34,7 +34,7 @@ impl Stat {
 
 /// Reads a line such as `VmPeak:  1234 kB` in `status`, `meminfo` or `smaps_rollup`.
 pub fn field_bytes(line: &[u8], name: &str) -> Option<u64> {
-    Some(number(line.strip_prefix(name.as_bytes())?.strip_prefix(b":")?.trim_ascii_start())? << 10)
+    number(line.strip_prefix(name.as_bytes())?.strip_prefix(b":")?.trim_ascii_start())?.checked_mul(1 << 10)
 }
 
 fn number(text: &[u8]) -> Option<u64> {

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Gap, Holders, Job, Timeline, Trace};
+use crate::{Gap, Holders, Job, Timeline, Trace, limits};
 
 const MAGIC: &[u8; 12] = b"\x89VRAMSCOPE\r\n";
 pub const FORMAT_VERSION: u32 = 1;
@@ -36,12 +36,15 @@ impl From<io::Error> for Error {
     }
 }
 
-/// Encodes a trace, folding its smallest holders together if it would otherwise pass `MAX_FILE_BYTES`.
+/// Encodes a trace, folding its smallest holders together if the reader would otherwise refuse them.
 pub fn encode(trace: &Trace) -> Vec<u8> {
     let mut holders = json(&trace.holders);
-    if holders.len() > MAX_HOLDERS_JSON_BYTES {
+    let is_too_large = |json: &[u8]| json.len() > MAX_HOLDERS_JSON_BYTES || !limits::allows_json(json);
+    if is_too_large(&holders) || !trace.holders.fit_a_report() {
         let mut shorter = trace.holders.clone();
-        while holders.len() > MAX_HOLDERS_JSON_BYTES && !shorter.frames.is_empty() {
+        shorter.fold_to_fit();
+        holders = json(&shorter);
+        while is_too_large(&holders) && !shorter.frames.is_empty() {
             shorter.halve();
             holders = json(&shorter);
         }
@@ -64,8 +67,8 @@ fn json(section: &impl Serialize) -> Vec<u8> {
 /// Reads a whole trace. A later section that cannot be read is left empty and named in `Job::gaps`.
 pub fn read(mut file: impl Read) -> Result<Trace, Error> {
     let mut job = read_job(&mut file)?;
-    let holders = section::<Holders>(&mut file).ok().filter(|holders| refers_within(holders, &job));
-    let timeline = section::<Timeline>(&mut file).ok().filter(|timeline| timeline.gpus.len() <= job.gpus.len());
+    let holders = section::<Holders>(&mut file).ok().filter(|holders| limits::allows_holders(holders, &job));
+    let timeline = section::<Timeline>(&mut file).ok().filter(|timeline| limits::allows_timeline(timeline, &job));
     for (name, missing) in [("holders", holders.is_none()), ("timeline", timeline.is_none())] {
         if missing {
             job.gaps.push(Gap::Unreadable(name.into()));
@@ -89,21 +92,7 @@ pub fn read_job(mut file: impl Read) -> Result<Job, Error> {
         version if version > FORMAT_VERSION => return Err(Error::Newer(version)),
         _ => {}
     }
-    let job: Job = section(&mut file)?;
-    let gpus = job.processes.iter().flat_map(|process| {
-        let failed_on = process.last_failure.as_ref().and_then(|failure| failure.gpu);
-        process.devices.iter().map(|usage| usage.gpu).chain(failed_on)
-    });
-    if gpus.max().is_some_and(|gpu| gpu >= job.gpus.len()) { Err(Error::Damaged) } else { Ok(job) }
-}
-
-fn refers_within(holders: &Holders, job: &Job) -> bool {
-    holders.lists.iter().all(|list| {
-        let mut frames = list.holders.iter().flat_map(|holder| &holder.stack);
-        list.process < job.processes.len()
-            && list.gpu.is_none_or(|gpu| gpu < job.gpus.len())
-            && frames.all(|&frame| (frame as usize) < holders.frames.len())
-    })
+    Some(section(&mut file)?).filter(limits::allows_job).ok_or(Error::Damaged)
 }
 
 fn word(file: &mut impl Read) -> io::Result<u32> {
@@ -123,7 +112,7 @@ fn section<T: DeserializeOwned>(file: &mut impl Read) -> Result<T, Error> {
         return Err(Error::Damaged);
     }
     let json = lz4_flex::block::decompress(&packed, json_len).map_err(|_| Error::Damaged)?;
-    serde_json::from_slice(&json).map_err(|_| Error::Damaged)
+    limits::allows_json(&json).then(|| serde_json::from_slice(&json).ok()).flatten().ok_or(Error::Damaged)
 }
 
 #[cfg(test)]
@@ -188,6 +177,40 @@ mod tests {
         assert_eq!(read(&encode(&trace)[..]).unwrap().job.gaps, [Gap::Unreadable("holders".into())]);
         trace.job.gpus.clear();
         assert!(matches!(read(&encode(&trace)[..]), Err(Error::Damaged)));
+    }
+
+    #[test]
+    fn a_job_that_no_recording_could_give_is_damage() {
+        let changes: [fn(&mut Job); 5] = [
+            |job| job.gpus[0].peak_bytes = u64::MAX,
+            |job| job.processes[0].devices.push(Usage::default()),
+            |job| job.processes[0].command = "x".repeat(1 << 20),
+            |job| job.gpus = vec![Gpu::default(); 65],
+            |job| _ = job.processes[0].host.address_space.insert("limit_bytes".into(), u64::MAX),
+        ];
+        for change in changes {
+            let mut trace = sample(1);
+            change(&mut trace.job);
+            assert!(matches!(read(&encode(&trace)[..]), Err(Error::Damaged)));
+        }
+        assert!(!limits::allows_json(format!(r#"{{"processes":[{}{{}}]}}"#, "{},".repeat(500_000)).as_bytes()));
+    }
+
+    #[test]
+    fn a_request_can_be_of_any_size_and_text_can_hold_any_digits() {
+        let mut trace = sample(1);
+        trace.job.command.push(r#"\"99999999999999999999\"#.into());
+        trace.job.processes[0].last_failure = Some(Failure { requested_bytes: Some(u64::MAX), ..Failure::default() });
+        assert_eq!(read(&encode(&trace)[..]).unwrap(), trace);
+    }
+
+    #[test]
+    fn stacks_too_long_to_spell_out_are_folded_by_the_writer_and_refused_by_the_reader() {
+        let mut trace = sample(1000);
+        trace.holders.lists[0].holders.iter_mut().for_each(|holder| holder.stack = vec![0; 128]);
+        assert!(!limits::allows_holders(&trace.holders, &trace.job));
+        let holders = &read(&encode(&trace)[..]).unwrap().holders.lists[0].holders;
+        assert_eq!((holders.len(), holders.iter().map(|holder| holder.bytes).sum()), (501, 10_000_u64));
     }
 
     #[test]

@@ -5,6 +5,7 @@
 mod file;
 mod holders;
 mod job;
+mod limits;
 mod timeline;
 
 pub use file::{Error, FORMAT_VERSION, MAX_FILE_BYTES, encode, read, read_job};

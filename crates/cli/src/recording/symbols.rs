@@ -33,7 +33,9 @@ impl Symbols {
             holder.stack = holder.stack.iter().flat_map(|&index| &indices[index as usize]).copied().collect();
             holder.subject = holder.subject.as_deref().map(demangle);
         }
-        Holders { frames, lists }
+        let mut holders = Holders { frames, lists };
+        holders.fold_to_fit();
+        holders
     }
 
     fn learn(&mut self, raw: &[RawFrame]) {

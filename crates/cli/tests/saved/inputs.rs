@@ -67,13 +67,14 @@ fn a_report_is_replaced_only_by_another_report() {
 
 #[test]
 fn empty_and_enormous_figures_do_not_crash() {
+    const LARGEST: u64 = 1 << 50;
     let mut huge = samples::training();
-    (huge.job.started_unix_ms, huge.job.duration_ms, huge.job.gpus[0].peak_bytes) = (u64::MAX, u64::MAX, u64::MAX);
+    (huge.job.started_unix_ms, huge.job.duration_ms, huge.job.gpus[0].peak_bytes) = (LARGEST, LARGEST, LARGEST);
     huge.job.placement = samples::rank(u32::MAX, u32::MAX, 0).job.placement;
-    huge.job.processes[0].started_ms = u64::MAX;
-    huge.holders.lists.iter_mut().flat_map(|list| &mut list.holders).for_each(|holder| holder.bytes = u64::MAX);
-    let point = &mut huge.timeline.host.points[3];
-    (point.at_ms, point.resident_bytes, point.spilled_bytes) = (u64::MAX, u64::MAX, u64::MAX);
+    huge.job.processes[0].started_ms = LARGEST;
+    huge.holders.lists.iter_mut().flat_map(|list| &mut list.holders).for_each(|holder| holder.bytes = LARGEST);
+    let point = huge.timeline.host.points.last_mut().unwrap();
+    (point.at_ms, point.resident_bytes, point.spilled_bytes) = (LARGEST, LARGEST, LARGEST);
     let folder = Folder::with(&[("huge", &huge), ("empty", &Trace::default())]);
     let reports = ["huge", "empty"]
         .map(|name| ["text", "json", "html", "perfetto"].map(|format| format!("report {name} --format {format}")));

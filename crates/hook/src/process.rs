@@ -120,9 +120,9 @@ fn release_book_after_exec(address: &[u8], share: &Share, index: usize) {
     }
 }
 
-/// This process's book and share. If the collector has gone, the book is private, so that `--limit` and `--spill`
-/// go on working.
-pub fn open_book() -> Option<(&'static Book, &'static Share)> {
+/// This process's book and share, and whether the book is shared. If the collector has gone or is another user's, it
+/// is private, so that `--limit` and `--spill` go on working.
+pub fn open_book() -> Option<(&'static Book, &'static Share, bool)> {
     let (Link { address, job }, slot) = (LINK.get()?.as_ref()?, slot()?);
     let index = slot.book_index().or_else(|| job.claim_book(vramscope_shm::proc::Identity(slot.owner.get())));
     let shared = index.and_then(|index| {
@@ -135,7 +135,7 @@ pub fn open_book() -> Option<(&'static Book, &'static Share)> {
         // SAFETY: this makes a new mapping, and all zeros is an empty book.
         unsafe { Some(&*(sys::map(0, BOOK_BYTES, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0)? as *const Book)) }
     };
-    Some((shared.or_else(private)?, &job.shares[index?]))
+    Some((shared.or_else(private)?, &job.shares[index?], shared.is_some()))
 }
 
 pub fn mark_broken() {

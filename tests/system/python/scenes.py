@@ -126,7 +126,8 @@ def save():
 nested()
 _ = Model().weights
 generator = batches()
-list(zip(range(4), generator))
+for _ in range(4):
+    next(generator)
 generator.close()
 asyncio.run(gather())
 for daemon in False, True:

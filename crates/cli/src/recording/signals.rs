@@ -4,8 +4,9 @@
 //! process of the job, has reached the command already. Nothing in the signal says which it was, so a *witness*
 //! process stands beside the two: what it got as well was sent to all.
 
+use std::fs::File;
 use std::io::{Read, Write};
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
@@ -56,6 +57,26 @@ fn take(set: &libc::sigset_t, timeout: Duration) -> Option<(c_int, u32)> {
 
 fn take_all(signal: c_int) -> bool {
     std::iter::from_fn(|| take(&set_of([signal]), Duration::ZERO)).count() > 0
+}
+
+/// A program that reads Ctrl-Z as a key stops only itself, and the shell takes the terminal back only when we stop too.
+fn suspend_with(command: u32) {
+    // SAFETY: `info` is valid for writing, and stays zero unless there is something to report.
+    let is_suspended = || unsafe {
+        let mut info: libc::siginfo_t = mem::zeroed();
+        libc::waitid(libc::P_PID, command, &mut info, libc::WSTOPPED | libc::WNOHANG | libc::WNOWAIT);
+        info.si_status() == libc::SIGTSTP
+    };
+    // SAFETY: the descriptor is open.
+    let is_ours = |terminal: File| unsafe { libc::tcgetpgrp(terminal.as_raw_fd()) == libc::getpgrp() };
+    if is_suspended() && File::open("/dev/tty").is_ok_and(is_ours) {
+        // `fg` may have woken us a moment before the command.
+        thread::sleep(DELIVERY_TIME);
+        if is_suspended() {
+            // SAFETY: it has no preconditions.
+            unsafe { libc::raise(libc::SIGTSTP) };
+        }
+    }
 }
 
 /// In the witness, answers questions until vramscope has gone, and exits. Elsewhere does nothing.
@@ -133,9 +154,11 @@ impl Signals {
     /// Waits until the time is up or a signal comes, and passes that on.
     pub fn wait(&mut self, timeout: Duration) {
         let (Some((signal, sender)), Some(command)) = (take(&self.blocked, timeout), self.command) else { return };
-        // SIGXFSZ is about our own files.
-        if matches!(signal, libc::SIGCHLD | libc::SIGXFSZ) {
-            return;
+        match signal {
+            // It is about our own files.
+            libc::SIGXFSZ => return,
+            libc::SIGCHLD => return suspend_with(command),
+            _ => {}
         }
         if STOPPING.contains(&signal) && sender != command {
             self.stop_signal = Some(signal);

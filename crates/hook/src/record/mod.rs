@@ -46,6 +46,8 @@ pub struct Recorder {
     pub job: &'static Job,
     pub book: &'static Book,
     pub share: &'static Share,
+    /// Otherwise the collector takes this process's figure from NVML, and it must not be in the job's as well.
+    is_shared: bool,
     pub gpus: [GpuState; MAX_GPUS],
     pub spilled: spill::Inventory,
     sites: sites::SiteIndex,
@@ -108,11 +110,12 @@ impl Recorder {
     #[cold]
     fn open(job: &'static Job) -> Option<Mutex<Self>> {
         std::panic::set_hook(Box::new(|_| {}));
-        let (book, share) = process::open_book()?;
+        let (book, share, is_shared) = process::open_book()?;
         Some(Mutex::new(Self {
             job,
             book,
             share,
+            is_shared,
             gpus: Default::default(),
             spilled: spill::Inventory::default(),
             sites: sites::SiteIndex::default(),
@@ -160,12 +163,12 @@ impl Recorder {
                 let (index, held) = (usize::from(gpu), self.book.ledger(account).now().total());
                 let before = self.share.held_bytes[index].get();
                 self.share.committed_bytes[index].set(held.saturating_add(self.gpus[index].claimed_bytes));
-                if held != before {
+                if held != before && self.is_shared {
                     self.share.held_bytes[index].set(held);
                     self.job.share_changes.add(1);
-                }
-                if held > before {
-                    limit::raise_job_peak(self.job, self.share, gpu);
+                    if held > before {
+                        limit::raise_job_peak(self.job, self.share, gpu);
+                    }
                 }
             }
             AccountId::Spilled(_) => {

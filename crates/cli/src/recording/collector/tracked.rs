@@ -156,12 +156,13 @@ impl Tracked {
         }
     }
 
-    /// A forked child has its parent's mappings, and so they are no evidence.
+    /// A forked child has its parent's mappings, and so they are no evidence. A process that could not open its book, as
+    /// after a change of user, is as far out of sight as one with no hook.
     fn has_escaped(&self, shared: &SharedMemory) -> bool {
         let is_fork = self.slot(shared).is_some_and(|slot| slot.is_fork.is_set()) && !self.lacks_hook;
         let is_broken = self.slot(shared).is_some_and(|slot| slot.is_broken.is_set());
         let is_settled = self.slot.is_some() || self.lacks_hook;
-        self.shows_cuda && is_settled && !is_fork && !is_broken && (!self.uses_cuda || self.lacks_hook)
+        self.shows_cuda && is_settled && (!is_fork || is_broken) && (!self.uses_cuda || self.lacks_hook)
     }
 
     pub fn account(&self, shared: &SharedMemory, frames: &mut FrameTable, nvml: &nvml::Watch) -> Account {

@@ -1,5 +1,7 @@
 //! What a trace may hold. The reader refuses all else, so that no later sum overflows and no report outgrows memory.
 
+use std::collections::BTreeSet;
+
 use crate::{Frame, Holders, Job, Timeline};
 
 const MAX_GPUS: usize = 64;
@@ -68,7 +70,7 @@ pub(crate) fn allows_job(job: &Job) -> bool {
     let is_sound = |process: &crate::Process| {
         let failed_on = process.last_failure.as_ref().and_then(|failure| failure.gpu);
         let used = process.devices.iter().map(|usage| usage.gpu);
-        used.clone().is_sorted_by(|a, b| a < b)
+        used.clone().collect::<BTreeSet<_>>().len() == used.len()
             && used.chain(failed_on).all(|gpu| gpu < job.gpus.len())
             && process.host.address_space.values().all(|&bytes| bytes <= MAX_FIGURE)
     };

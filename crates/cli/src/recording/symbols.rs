@@ -80,7 +80,10 @@ fn look_up(path: &str, modified: u64, return_addresses: &[u64]) -> Option<Vec<Op
     if (file.mtime() * 1_000_000_000 + file.mtime_nsec()) as u64 != modified {
         return None;
     }
-    let source = Source::Elf(Elf { debug_syms: file.len() <= LARGEST_FILE_WITH_LINES, ..Elf::new(path) });
+    // Every stack ends in libc, whose lines tell nothing, and whose debug file, if installed, is slow to unpack.
+    let is_libc =
+        path.rsplit('/').next().is_some_and(|name| name.starts_with("libc.so") || name.starts_with("libc-2."));
+    let source = Source::Elf(Elf { debug_syms: !is_libc && file.len() <= LARGEST_FILE_WITH_LINES, ..Elf::new(path) });
     let calls: Vec<u64> = return_addresses.iter().map(|address| address.saturating_sub(1)).collect();
     let symbolizer = Symbolizer::builder().enable_auto_reload(false).build();
     let found = symbolizer.symbolize(&source, Input::VirtOffset(&calls)).ok()?;

@@ -71,6 +71,8 @@ impl Recorder {
         let Some(call) = call else { return };
         let for_kernel_stacks =
             call.kind != Kind::Context && self.classify(Some(call), gpu, bytes) == Counter::StackBlocks;
+        // The blocks that it did get may go to another thread before the call returns.
+        self.refund(call);
         call.gpu.set(Some(gpu));
         call.refuse(Refusal { by, bytes, for_kernel_stacks });
     }

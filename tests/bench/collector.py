@@ -28,7 +28,8 @@ def events() -> None:
 
 def idle() -> None:
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    job = subprocess.Popen([*RUN, "solver", "take", "wait"], stdin=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    quiet = subprocess.DEVNULL
+    job = subprocess.Popen([*RUN, "solver", "take", "wait"], stdin=subprocess.PIPE, stdout=quiet, stderr=quiet)
     time.sleep(IDLE_SECONDS)
     job.communicate()
     after = resource.getrusage(resource.RUSAGE_CHILDREN)

@@ -172,10 +172,10 @@ pub fn after_fork_in_child() {
 pub fn before_exec() {
     let Some(slot) = own_slot() else { return };
     read_peaks();
+    slot.phase.set(Phase::Replacing as u64);
     if slot.peak_resident_bytes.get() > RESIDENT_AT_FORK.load(Relaxed) + OWN_GROWTH_BYTES {
         slot.is_fork.set(0);
     }
-    slot.phase.set(Phase::Replacing as u64);
 }
 
 pub fn before_exit(status: i32) {

@@ -95,6 +95,19 @@ fn a_child_that_is_never_waited_for_is_listed_once() {
     assert_eq!(list(&out.report["processes"]).len(), 2);
 }
 
+/// The collector sees each child with its parent's mappings, and is stopped while it runs its own program.
+#[test]
+fn a_gpu_programs_children_are_not_taken_for_gpu_programs() {
+    for start in ["fork", "vfork"] {
+        let body = format!(
+            r#"pid_t collector = getppid(), child = {start}();
+            if (child == 0) usleep(300000), kill(collector, SIGSTOP), execlp("true", "true", NULL);
+            expect_child_success(child); kill(collector, SIGCONT);"#
+        );
+        assert_eq!(run(&[], &body).gpu_users().len(), 1);
+    }
+}
+
 fn plugin(machine: &Machine, name: &str) -> std::path::PathBuf {
     let code = format!(
         "CUdeviceptr {name}(size_t bytes) {{ CUdeviceptr at; CHECK(cuMemAlloc_v2(&at, bytes)); return at; }}

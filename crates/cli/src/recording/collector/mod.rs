@@ -21,9 +21,11 @@ use holders::FrameTable;
 pub use host::name as host_name;
 use tracked::{Account, Tracked};
 
-/// The processes that a trace lists, and the holders that it keeps for those that have ended.
+/// The processes that a trace lists, and the frames that it keeps in the stacks of those that have ended.
 const MAX_PROCESSES: usize = 2000;
-const MAX_FINISHED_HOLDERS: usize = 100_000;
+const MAX_FINISHED_FRAMES: usize = 2_000_000;
+/// A holder takes as much memory as this many frames of its stack.
+const FRAMES_PER_HOLDER: usize = 32;
 /// A worker that exits just after its parent is not worth calling the report incomplete for.
 const STRAGGLER_GRACE: Duration = Duration::from_millis(500);
 
@@ -164,9 +166,10 @@ impl Collector {
             self.job.omitted_processes += (self.finished.len() - MAX_PROCESSES) as u64;
             self.finished.truncate(MAX_PROCESSES);
         }
-        let lengths = self.finished.iter().flat_map(|account| &account.lists).map(|list| list.holders.len());
-        if lengths.clone().sum::<usize>() > MAX_FINISHED_HOLDERS {
-            let keep = lengths.max().unwrap_or(0) / 2;
+        let lists = self.finished.iter().flat_map(|account| &account.lists);
+        let frames = lists.clone().flat_map(|list| &list.holders).map(|holder| holder.stack.len() + FRAMES_PER_HOLDER);
+        if frames.sum::<usize>() > MAX_FINISHED_FRAMES {
+            let keep = lists.map(|list| list.holders.len()).max().unwrap_or(0) / 2;
             self.finished.iter_mut().flat_map(|account| &mut account.lists).for_each(|list| list.shorten(keep));
         }
     }

@@ -23,8 +23,8 @@ pub struct Tracked {
     pub uses_cuda: bool,
     /// Its present program has no hook, whatever an earlier one had.
     lacks_hook: bool,
-    /// Its memory map shows the driver at work.
-    shows_cuda: bool,
+    /// Whether its memory map shows the driver at work. Unknown while the map may be a copy of its parent's.
+    shows_cuda: Option<bool>,
     command: Option<String>,
     sizes: Option<host::Sizes>,
     has_memory: bool,
@@ -55,7 +55,7 @@ impl Tracked {
             slot: None,
             uses_cuda: false,
             lacks_hook: false,
-            shows_cuda: false,
+            shows_cuda: None,
             command: None,
             sizes: None,
             has_memory: false,
@@ -94,13 +94,15 @@ impl Tracked {
         let Some(sizes) = sizes else { return };
         let has_changed_program = self.sizes.replace(sizes).is_some_and(|old| sizes.peak_virtual < old.peak_virtual);
         if has_changed_program {
-            (self.address_space, self.shows_cuda) = (None, false);
+            (self.address_space, self.shows_cuda) = (None, None);
         }
         let slot = self.slot(shared);
         if let Some(slot) = slot.filter(|slot| !slot.is(Phase::Replacing) || self.lacks_hook) {
             slot.peak_resident_bytes.raise(sizes.peak_resident);
             slot.peak_virtual_bytes.raise(sizes.peak_virtual);
         }
+        // Read before the phase, which the hook changes first. A fork that could not open its book has used CUDA itself.
+        let is_copy = slot.is_none_or(|slot| slot.is_fork.is_set() && !slot.is_broken.is_set());
         let is_announced = slot.is_some_and(|slot| !slot.is(Phase::Replacing));
         if !is_announced {
             self.command = host::read(self.pid(), "cmdline")
@@ -111,17 +113,24 @@ impl Tracked {
         }
         self.lacks_hook &= !is_announced;
         let sampled = self.address_space.as_ref().map_or(0, |sample| sample.virtual_bytes);
-        if sizes.virtual_now > sampled + sampled / 50 || !(is_announced || self.lacks_hook) {
-            self.read_maps(shared, is_announced);
+        let is_own = is_announced && !is_copy;
+        let is_undecided = if is_announced { is_own && self.shows_cuda.is_none() } else { !self.lacks_hook };
+        if sizes.virtual_now > sampled + sampled / 50 || is_undecided {
+            self.read_maps(shared, is_announced, is_own);
         }
     }
 
-    fn read_maps(&mut self, shared: &SharedMemory, is_announced: bool) {
+    fn read_maps(&mut self, shared: &SharedMemory, is_announced: bool, is_own: bool) {
         let Some(text) = host::read_memory(self.pid(), "maps", |text| !text.is_empty()) else { return };
         let text = String::from_utf8_lossy(&text);
         let Ok(sample) = maps::breakdown(&text) else { return };
-        self.shows_cuda |= sample.cuda_running;
-        self.lacks_hook = !is_announced && !text.contains(shared.name());
+        let lacks_hook = !is_announced && !text.contains(shared.name());
+        if std::mem::replace(&mut self.lacks_hook, lacks_hook) != lacks_hook {
+            self.shows_cuda = None;
+        }
+        if is_own || lacks_hook {
+            self.shows_cuda = self.shows_cuda.max(Some(sample.cuda_running));
+        }
         if let Some(index) =
             self.slot(shared).filter(|slot| self.lacks_hook && slot.is(Phase::Replacing)).and_then(Slot::book_index)
         {
@@ -148,21 +157,14 @@ impl Tracked {
                 }
             });
         }
-        if self.uses_cuda || self.has_escaped(shared) {
-            nvml.watch(
-                self.identity,
-                self.slot(shared).and_then(Slot::book_index).filter(|_| !self.has_escaped(shared)),
-            );
+        if self.uses_cuda || self.has_escaped() {
+            nvml.watch(self.identity, self.slot(shared).and_then(Slot::book_index).filter(|_| !self.has_escaped()));
         }
     }
 
-    /// A forked child has its parent's mappings, and so they are no evidence. A process that could not open its book, as
-    /// after a change of user, is as far out of sight as one with no hook.
-    fn has_escaped(&self, shared: &SharedMemory) -> bool {
-        let is_fork = self.slot(shared).is_some_and(|slot| slot.is_fork.is_set()) && !self.lacks_hook;
-        let is_broken = self.slot(shared).is_some_and(|slot| slot.is_broken.is_set());
-        let is_settled = self.slot.is_some() || self.lacks_hook;
-        self.shows_cuda && is_settled && (!is_fork || is_broken) && (!self.uses_cuda || self.lacks_hook)
+    /// A process that could not open its book, as after a change of user, is as far out of sight as one with no hook.
+    fn has_escaped(&self) -> bool {
+        self.shows_cuda == Some(true) && (!self.uses_cuda || self.lacks_hook)
     }
 
     pub fn account(&self, shared: &SharedMemory, frames: &mut FrameTable, nvml: &nvml::Watch) -> Account {
@@ -192,7 +194,7 @@ impl Tracked {
                 process.coverage = Coverage::Broken;
             }
         }
-        if self.has_escaped(shared) {
+        if self.has_escaped() {
             process.coverage = Coverage::Escaped;
         }
         for (gpu, check) in nvml.checks(self.identity) {

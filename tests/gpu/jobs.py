@@ -77,8 +77,10 @@ def time_tensors(depth=20):
 
     if depth:
         return time_tensors(depth - 1)
-    times = []
-    for _ in range(800):
+    cores, times = sorted(os.sched_getaffinity(0)), []
+    for batch in range(800):
+        # On a shared host some cores are slower than others.
+        os.sched_setaffinity(0, {cores[batch // 50 % len(cores)]})
         start = time.perf_counter()
         for _ in range(300):
             torch.empty(1024, device="cuda")

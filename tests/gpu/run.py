@@ -198,7 +198,7 @@ def address_space(*flags):
 
 
 def fastest_us(workload, traced):
-    return min(run(workload, traced=traced).said["value"] for _ in range(2)) * 1e6
+    return min(run(workload, traced=traced).said["value"] for _ in range(3)) * 1e6
 
 
 @test("bench", ("time_pool",), ("time_launch",), ("py:time_tensors", "py:time_tensors_with_recorder"))

@@ -26,7 +26,7 @@ pub fn text(summary: &Summary, detail: Detail) -> String {
     for device in &summary.devices {
         out += &gpu(summary, device, detail);
     }
-    if summary.devices.is_empty() && summary.complete {
+    if summary.devices.is_empty() && summary.complete && summary.findings.is_empty() {
         out += "GPU    not used\n";
     }
     out += &host(summary, detail);

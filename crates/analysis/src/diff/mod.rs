@@ -216,11 +216,8 @@ fn notes(runs: [&Summary; 2]) -> Vec<String> {
         }
     }
     let cards = runs.map(|run| BTreeSet::from_iter(run.devices.iter().filter_map(|device| device.name.as_deref())));
-    if let [old, new] = cards.map(|names| Vec::from_iter(names).join(", "))
-        && old != new
-        && !old.is_empty()
-        && !new.is_empty()
-    {
+    let [old, new] = cards.map(|names| Vec::from_iter(names).join(", "));
+    if old != new && !old.is_empty() && !new.is_empty() {
         notes.push(format!("The card changed from {old} to {new}. Context, code and kernel stacks vary with it."));
     }
     if let [Some(old), Some(new)] = runs.map(|run| run.driver_version.as_ref())

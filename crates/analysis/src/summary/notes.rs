@@ -78,7 +78,8 @@ fn omissions(job: &Job) -> Vec<String> {
     if let Some(who) = name_those(job, |process| process.coverage == Coverage::Broken) {
         messages.push(format!("Recording stopped early in {who}. The program went on."));
     }
-    const WHY: &str = "it is static or setuid, cleared LD_PRELOAD, or loads the driver with RTLD_DEEPBIND or dlmopen";
+    const WHY: &str = "it is static, changed user, cleared LD_PRELOAD, runs under another vramscope, or loads the \
+                       driver with RTLD_DEEPBIND or dlmopen";
     if let Some(who) = name_those(job, |process| process.coverage == Coverage::Escaped) {
         messages.push(format!(
             "{who} used CUDA out of the hook's sight: {WHY}. Any GPU figure for it is sampled from NVML, \

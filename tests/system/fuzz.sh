@@ -12,7 +12,7 @@ mkdir -p "$kept"/{trace,arguments,proc}
 
 # These are the flags that cargo-fuzz would pass, less the sanitizers: the code under test is safe Rust.
 coverage=(-Cpasses=sancov-module -Cllvm-args=-sanitizer-coverage-{level=3,inline-8bit-counters,pc-table,trace-compares})
-RUSTFLAGS="${coverage[*]}" cargo build --quiet --locked --manifest-path "$root/fuzz/Cargo.toml" --target "$host" \
+RUSTFLAGS="${coverage[*]}" cargo build --quiet --manifest-path "$root/fuzz/Cargo.toml" --target "$host" \
     --target-dir "$kept/build"
 
 cp "$root/crates/cli/src/demo/recorded.trace" "$kept/trace/demo"
@@ -35,7 +35,8 @@ seed spill 1024 --limit 3G --spill --slim
 RANK=1 WORLD_SIZE=4 seed rank 90000
 count=0
 for text in 1.5GiB "1,024 kB" "25 x f64[141918208]" $'8x 1080ti\n7b bf16\n3GB' $'24G\n1e9 x 8 bytes + float32[3,224,224]'; do
-    printf %s "$text" >"$kept/arguments/$((count += 1))"
+    count=$((count + 1))
+    printf %s "$text" >"$kept/arguments/$count"
 done
 for sample in "$root"/crates/analysis/src/maps/samples/* /proc/self/{maps,stat}; do
     head -c 3000 "$sample" >"$kept/proc/${sample##*/}"

@@ -64,6 +64,7 @@ done
 
 echo "--spill within a cgroup's limit"
 # The fake driver's spilled memory takes no RAM, so files that stand for the cgroup's own serve as well.
+# shellcheck disable=SC2016
 (
     unshare --mount bash -c '
         for folder in $(findmnt -rn -t cgroup,cgroup2 -o TARGET); do

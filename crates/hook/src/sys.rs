@@ -26,6 +26,32 @@ pub fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
     result
 }
 
+/// Puts off this thread's cancellation while it lives, since glibc cannot unwind a cancelled thread through the hook.
+pub struct Uncancellable(c_int);
+
+unsafe extern "C" {
+    fn pthread_setcancelstate(state: c_int, old_state: *mut c_int) -> c_int;
+}
+
+impl Uncancellable {
+    #[inline]
+    pub fn new() -> Self {
+        const DISABLE: c_int = 1;
+        let mut old_state = 0;
+        // SAFETY: `old_state` is valid for writing.
+        unsafe { pthread_setcancelstate(DISABLE, &mut old_state) };
+        Self(old_state)
+    }
+}
+
+impl Drop for Uncancellable {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: the state is the one that libc gave, and the old one is not needed.
+        unsafe { pthread_setcancelstate(self.0, &mut 0) };
+    }
+}
+
 pub fn monotonic_ms() -> u64 {
     let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: `now` is valid for writing.

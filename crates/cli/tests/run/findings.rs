@@ -84,6 +84,8 @@ fn fragmentation_of_a_pool() {
         for (int i = 0; i < 96; i++) CHECK(cuMemFreeAsync(at[i], 0));
         CHECK(cuCtxSynchronize()); allocate(GIB);";
     attempt_on(&card(4), &[], body).assert_out_of_memory("fragmentation", "fatal");
+    let beside_other_data = format!("allocate(136 * GIB); {body}");
+    attempt_on(&card(140), &[], &beside_other_data).assert_out_of_memory("fragmentation", "fatal");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::os::unix::process::ExitStatusExt;
 
-use vramscope_fake_driver::{GIB, Machine};
+use vramscope_fake_driver::{GIB, Machine, Program};
 
 use crate::job::*;
 
@@ -125,4 +125,15 @@ fn fail_above_gates_on_the_peak() {
     assert_eq!(status("1541MiB", "allocate(GIB);"), Some(1));
     assert_eq!(status("1GiB", "allocate(GIB); return 5;"), Some(5));
     assert_eq!(status("16", ""), Some(2));
+}
+
+#[test]
+fn a_thread_that_is_cancelled_inside_a_driver_call_ends_as_usual() {
+    let machine = Machine::default();
+    let waits = "void *waits(void *stream) { use_gpu(0); pthread_cancel(pthread_self()); cuMemFree_v2(0); pause(); }";
+    let slow = "CUresult cuMemFree_v2(CUdeviceptr at) { return usleep(1000); }";
+    let driver = Program::new("libslow.so", slow).shared_library().unlinked().build(&machine);
+    let body = "pthread_t thread; void *result; pthread_create(&thread, NULL, waits, NULL);
+        pthread_join(thread, &result); ASSERT(result == PTHREAD_CANCELED);";
+    Job::new(&machine, with_functions(waits, body).unlinked().arg(driver).build(&machine)).finish().succeeded();
 }

@@ -59,3 +59,12 @@ fn the_cache_is_emptied_before_anything_spills() {
     let out = attempt(&Machine::default(), &flags, "", overflow).succeeded();
     assert!(bytes(&out.device()["peak_spilled_bytes"]) > GIB && out.finding_kinds().is_empty());
 }
+
+#[test]
+fn the_timeline_keeps_the_most_tensors_of_each_interval() {
+    let machine = Machine::default();
+    let work = "tensor_free(tensor_new(GIB), GIB); usleep(100000); tensor_free(tensor_new(GIB / 2), GIB / 2);";
+    attempt(&machine, &[], "", work).succeeded();
+    let trace = vramscope_trace::read(std::fs::File::open(machine.path().join("job.trace")).unwrap()).unwrap();
+    assert_eq!(trace.timeline.gpus[0].points.iter().map(|point| point.counters.tensors).max(), Some(GIB));
+}

@@ -115,6 +115,13 @@ fn it_stops_well_before_ram_runs_out() {
 }
 
 #[test]
+fn a_request_that_ram_cannot_hold_takes_nothing() {
+    let out = attempt_on(&Machine::default(), &["--spill"], "allocate(64 * 1024 * GIB);");
+    out.assert_out_of_memory("host_memory", "fatal");
+    assert_eq!((out.peak(), spilled(&out)), (CONTEXT, 0));
+}
+
+#[test]
 fn communication_buffers_are_not_spilled() {
     let machine = Machine::default();
     let nccl = "CUresult buffer(size_t bytes) { CUdeviceptr at; return cuMemAlloc_v2(&at, bytes); }";

@@ -15,9 +15,10 @@ const NOT_READY: Status = 600;
 macro_rules! driver {
     ($name:literal, $($value:expr => $type:ty),*) => {{
         static ADDRESS: Cached = Cached::new();
+        type Function = unsafe extern "C" fn($($type),*) -> Status;
         match ADDRESS.get_or(|| sys::keeping_errno(|| library::CUDA.symbol($name))) {
             // SAFETY: each use states the function's signature, and passes pointers to locals or driver handles.
-            Some(address) => match unsafe { std::mem::transmute::<usize, unsafe extern "C" fn($($type),*) -> Status>(address)($($value),*) } {
+            Some(address) => match unsafe { std::mem::transmute::<usize, Function>(address)($($value),*) } {
                 SUCCESS => Ok(()),
                 error => Err(error),
             },
@@ -202,10 +203,8 @@ pub fn free_addresses(address: u64, len: u64) {
 }
 
 pub fn create_physical(len: u64, location: Location) -> Result<u64, Status> {
-    let properties = PhysicalProperties::at(location);
-    fetch(
-        |handle| driver!(c"cuMemCreate", handle => *mut u64, len => u64, &raw const properties => *const PhysicalProperties, 0 => u64),
-    )
+    let properties = &PhysicalProperties::at(location);
+    fetch(|handle| driver!(c"cuMemCreate", handle => *mut u64, len => u64, properties => &PhysicalProperties, 0 => u64))
 }
 
 pub fn release_physical(handle: u64) {

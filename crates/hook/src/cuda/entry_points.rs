@@ -110,8 +110,10 @@ macro_rules! entry_point {
             #[inline(always)]
             fn handle(real: Option<usize>, $($argument: $type),*) -> Status {
                 let Some(real) = real else { return NOT_INITIALIZED };
+                type Function = unsafe extern "C" fn($($type),*) -> Status;
                 // SAFETY: the function of this name has this signature, and gets the program's own arguments.
-                let $forward = || unsafe { std::mem::transmute::<usize, unsafe extern "C" fn($($type),*) -> Status>(real)($($argument),*) };
+                let $forward = || unsafe { std::mem::transmute::<usize, Function>(real)($($argument),*) };
+                let _until_return = sys::Uncancellable::new();
                 if process::job().is_none() || Call::is_in_progress() {
                     return $forward();
                 }
@@ -178,7 +180,8 @@ entry_points! { |entry, forward|
 
     cuMemAllocAsync cuMemAllocAsync_ptsz: (pointer: Argument<u64>, bytes: u64, stream: usize)
         => memory::allocate_from_pool(entry, forward, pointer, bytes, None, explicit(entry, stream));
-    cuMemAllocFromPoolAsync cuMemAllocFromPoolAsync_ptsz: (pointer: Argument<u64>, bytes: u64, pool: usize, stream: usize)
+    cuMemAllocFromPoolAsync cuMemAllocFromPoolAsync_ptsz:
+        (pointer: Argument<u64>, bytes: u64, pool: usize, stream: usize)
         => memory::allocate_from_pool(entry, forward, pointer, bytes, Some(pool), explicit(entry, stream));
     cuMemFreeAsync cuMemFreeAsync_ptsz: (address: u64, stream: usize)
         => memory::free_pointer(entry, forward, address, Some(explicit(entry, stream)));
@@ -188,8 +191,10 @@ entry_points! { |entry, forward|
         let location = Location { kind: Location::DEVICE, id };
         memory::note_pool(entry, forward, pool, Some(Placement { location, ..Placement::default() }))
     };
-    cuMemGetDefaultMemPool cuMemGetMemPool: (pool: Argument<usize>, location: Argument<Location>, kind: i32)
-        => memory::note_pool(entry, forward, pool, location.get().map(|location| Placement { kind, handle_types: 0, location }));
+    cuMemGetDefaultMemPool cuMemGetMemPool: (pool: Argument<usize>, location: Argument<Location>, kind: i32) => {
+        let placement = location.get().map(|location| Placement { kind, handle_types: 0, location });
+        memory::note_pool(entry, forward, pool, placement)
+    };
     cuMemPoolTrimTo cuMemPoolDestroy: (a: Word, b: Word) => memory::trim_pool(entry, forward);
 
     cuMemCreate: (handle: Argument<u64>, bytes: u64, properties: Argument<PhysicalProperties>, a: Word)
@@ -207,7 +212,8 @@ entry_points! { |entry, forward|
 
     cuMemGetInfo_v2: (free: Argument<u64>, total: Argument<u64>) => queries::memory_info(forward, free, total);
     cuDeviceTotalMem_v2: (total: Argument<u64>, a: Word) => queries::total_memory(forward, total);
-    nvmlDeviceGetMemoryInfo: (device: usize, memory: Argument<[u64; 3]>) => queries::nvml_memory(forward, device, memory);
+    nvmlDeviceGetMemoryInfo: (device: usize, memory: Argument<[u64; 3]>)
+        => queries::nvml_memory(forward, device, memory);
     nvmlDeviceGetMemoryInfo_v2: (device: usize, memory: Argument<[u64; 5]>)
         => queries::nvml_memory_v2(forward, device, memory);
 

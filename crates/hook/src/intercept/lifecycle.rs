@@ -48,7 +48,8 @@ macro_rules! precede {
             mod $name {
                 use super::*;
 
-                pub static NEXT: Next = Next::new(match std::ffi::CStr::from_bytes_with_nul(concat!(stringify!($name), "\0").as_bytes()) {
+                const NAME: &str = concat!(stringify!($name), "\0");
+                pub static NEXT: Next = Next::new(match std::ffi::CStr::from_bytes_with_nul(NAME.as_bytes()) {
                     Ok(name) => name,
                     Err(_) => unreachable!(),
                 });

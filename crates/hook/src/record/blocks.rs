@@ -167,13 +167,14 @@ impl Recorder {
         if let Some(missed) = self.blocks.live.put(object, block) {
             self.enter_block(missed, -1);
         }
-        self.enter_block(block, 1);
+        // The request goes in first, as finding its site takes long enough for the collector to see the gap.
         if let Some(call) = call {
             self.blocks.saw_context_call |= call.kind == Kind::Context;
             call.eventful.set(true);
             call.gpu.set(Some(gpu));
             self.prepay(call, block.counter, gpu, bytes);
         }
+        self.enter_block(block, 1);
         self.mark(account);
         self.publish(account);
     }

@@ -32,28 +32,33 @@ pub struct Backing {
     in_ram: Option<Charge>,
 }
 
-/// Takes host memory that a GPU can map, if the machine and the job's cgroup can spare it.
-pub fn take_ram(call: &Call, gpu: u8, len: u64) -> Result<u64, Status> {
-    let ordinal = api::ordinal_of(gpu).ok_or(NOT_INITIALIZED)?;
+/// Runs `take` if the machine and the job's cgroup can spare `len` bytes, which are claimed meanwhile.
+fn with_ram<T>(call: &Call, gpu: u8, len: u64, take: impl FnOnce() -> Result<T, Status>) -> Result<T, Status> {
     let [total, available] = sys::read_fields(c"/proc/meminfo", ["MemTotal", "MemAvailable"]);
     let machine_has_room =
         available.zip(total).is_some_and(|(available, total)| policy::leaves_enough_ram(available, total, len));
-    let handle = if machine_has_room && record::with(|recorder| recorder.claim_ram(gpu, len)) == Some(true) {
-        let handle = api::create_physical(len, api::host_near(ordinal));
+    let mut taken = Err(OUT_OF_MEMORY);
+    if machine_has_room && record::with(|recorder| recorder.claim_ram(gpu, len)) == Some(true) {
+        taken = take();
         record::with(|recorder| recorder.settle_ram_claim(gpu, len));
-        handle
-    } else {
-        Err(OUT_OF_MEMORY)
-    };
-    if handle == Err(OUT_OF_MEMORY) {
+    }
+    if matches!(taken, Err(OUT_OF_MEMORY)) {
         call.refuse(Refusal { by: Refuser::RamGuard, bytes: len, for_kernel_stacks: false });
     }
-    handle
+    taken
+}
+
+/// Takes host memory that a GPU can map.
+pub fn take_ram(call: &Call, gpu: u8, len: u64) -> Result<u64, Status> {
+    let ordinal = api::ordinal_of(gpu).ok_or(NOT_INITIALIZED)?;
+    with_ram(call, gpu, len, || api::create_physical(len, api::host_near(ordinal)))
 }
 
 impl Backing {
     pub fn create(call: &Call, gpu: u8, len: u64, device_len: u64, context: Option<usize>) -> Result<Self, Status> {
         let ordinal = api::ordinal_of(gpu).ok_or(NOT_INITIALIZED)?;
+        // A hopeless request must not fill the GPU, even for a moment.
+        with_ram(call, gpu, len - device_len, || Ok(()))?;
         let address = api::reserve_addresses(len)?;
         let mut backing = Self {
             gpu,

@@ -203,6 +203,8 @@ impl<'a> Case<'a> {
             limit.saturating_sub(used) < 128 * MIB && failure.refuser == Refuser::Driver && self.shortfall() == 0
         });
         let capacity = failure.gpu.and_then(|gpu| self.subject.capacity(gpu)).unwrap_or(0);
+        // Waste is the cause if the request would have fitted without it, and there is enough to be worth mending.
+        let decisive = self.shortfall().max((capacity / 20).clamp(32 * MIB, 512 * MIB));
         let is_allocation = failure.need == Need::Allocation;
         // The driver keeps a few MiB of every card for itself.
         let others = self.held_by_others().filter(|&bytes| bytes >= self.shortfall().max(64 * MIB));
@@ -216,11 +218,9 @@ impl<'a> Case<'a> {
             Cause::HostMemory
         } else if self.exceeds_device() {
             Cause::RequestExceedsDevice
-        } else if failure.need == Need::KernelStacks
-            || self.excess_stacks().is_some_and(|excess| excess >= self.shortfall().max(capacity / 20))
-        {
+        } else if failure.need == Need::KernelStacks || self.excess_stacks().is_some_and(|excess| excess >= decisive) {
             Cause::KernelStacks
-        } else if is_allocation && self.wanted.is_some_and(|wanted| self.idle_cache() >= wanted.max(capacity / 20)) {
+        } else if is_allocation && self.idle_cache() >= decisive {
             Cause::Fragmentation
         } else if failure.refuser == Refuser::Limit {
             Cause::Limit

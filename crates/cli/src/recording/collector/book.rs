@@ -128,7 +128,13 @@ impl Tally {
         self.pinned_bytes += read(AccountId::Pinned).1.total();
         self.spill_is_unsupported |= book.spill_is_unsupported.is_set();
         for gpu in gpus_used(book) {
-            self.readings.entry(gpu.into()).or_default().push(read(AccountId::Device(gpu)));
+            let (mut now, mut high) = read(AccountId::Device(gpu));
+            // Tensors come and go within a step, in a cache that stays the same size.
+            let most_tensors = read(AccountId::Tensors(gpu)).1.total();
+            for reading in [&mut now, &mut high] {
+                reading.0[Counter::Tensors as usize] = most_tensors.min(reading.get(Counter::TensorCache));
+            }
+            self.readings.entry(gpu.into()).or_default().push((now, high));
             self.spilled_bytes += read(AccountId::Spilled(gpu)).1.total();
             self.has_spilled |= book.ledger(AccountId::Spilled(gpu)).has_peak();
         }

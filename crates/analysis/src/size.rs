@@ -60,7 +60,8 @@ pub enum SizeError {
     #[error("{0:?} is not a size; write it like 512MiB, 16G or 1.5TB")]
     NotASize(String),
     #[error(
-        "{0:?} is not a unit of size; use B, K, M, G, T or P (binary, as are KiB and so on) or KB, MB, GB, TB or PB (decimal)"
+        "{0:?} is not a unit of size; use B, K, M, G, T or P (binary, as are KiB and so on) \
+         or KB, MB, GB, TB or PB (decimal)"
     )]
     UnknownUnit(String),
     #[error("the comma in {0:?} is ambiguous; write a decimal point, or leave the comma out")]

@@ -143,7 +143,9 @@ fn conclusions(job: &Job) -> String {
     if let more @ 1.. = job.shared_devices.len().saturating_sub(SHARED_GPUS_SHOWN) {
         out += &line("", &format!("and {more} more"));
     }
-    let told = |list: &[RankRange]| matches!((list, &job.first_failure), ([only], Some(first)) if only.first == only.last && first.rank == Some(only.first));
+    let first_failed = job.first_failure.as_ref().and_then(|first| first.rank);
+    let told =
+        |list: &[RankRange]| matches!(list, [only] if only.first == only.last && first_failed == Some(only.first));
     for shared in job.findings.iter().filter(|shared| !(shared.finding.is_fatal && told(&shared.ranks))) {
         let finding = &shared.finding;
         out += &line("Finding", &format!("{}, {}: {}", finding.kind.label(), ranks(&shared.ranks), finding.message));

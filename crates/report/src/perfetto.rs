@@ -55,7 +55,9 @@ fn counters(name: &str, chart: &Chart, end_ms: u64) -> Vec<Value> {
     let closing = chart.at_ms.last().filter(|&&last| last < end_ms).map(|_| (chart.at_ms.len() - 1, end_ms));
     let events = chart.at_ms.iter().copied().enumerate().chain(closing).flat_map(|(point, at_ms)| {
         let parts = Map::from_iter(chart.layers.iter().map(|layer| (layer.label.into(), layer.bytes[point].into())));
-        let counter = |name: String, args: Value| json!({"ph": "C", "name": name, "pid": JOB_PID, "ts": micros(at_ms), "args": args});
+        let time = micros(at_ms);
+        let counter =
+            |name: String, args: Value| json!({"ph": "C", "name": name, "pid": JOB_PID, "ts": time, "args": args});
         [counter(name.into(), json!({"bytes": chart.total_bytes[point]})), counter(format!("{name}:"), parts.into())]
     });
     events.collect()

@@ -73,7 +73,8 @@ impl Modules {
         find(&self.by_address, address)
     }
 
-    /// The address as a frame that the collector can name. `Ok(None)` outside every module, an error if there is no room.
+    /// The address as a frame for the collector to name.
+    /// `Ok(None)` outside every module, an error if there is no room.
     pub fn pack(&mut self, address: u64, sites: &Sites) -> Result<Option<PackedFrame>, ()> {
         let Some(module) = find(&self.by_address, address) else { return Ok(None) };
         if module.record.get().is_none() {

@@ -74,7 +74,8 @@ fn pagefile(plan: &Plan, check: &Check) -> String {
     }
     let growth = match plan.pagefile_bytes {
         Some(1..) if plan.machine.pagefile.is_none() && !check.is_short() => {
-            " A pagefile that Windows manages may grow too slowly, or be held to an eighth of its drive, so set the size."
+            " A pagefile that Windows manages may grow too slowly, or be held to an eighth of its drive, \
+             so set the size."
         }
         _ => "",
     };

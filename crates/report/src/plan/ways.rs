@@ -174,7 +174,8 @@ pub fn obstacle(dead_end: &DeadEnd) -> String {
             )
         }
         DeadEnd::SpillAndManagedNeedLinux => format!(
-            "{BOTH}: they need Linux. Under WDDM, drivers from 536.40 may fall back to shared memory by themselves, slowly."
+            "{BOTH}: they need Linux. Under WDDM, drivers from 536.40 may fall back to shared memory \
+             by themselves, slowly."
         ),
         DeadEnd::SpillAndManagedNeedPascal => format!("{BOTH}: they need compute capability 6.0 or later."),
         DeadEnd::SpillAndManagedNeedRam { ram_bytes, free_ram_bytes } => {

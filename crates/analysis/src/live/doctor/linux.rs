@@ -130,7 +130,8 @@ fn cgroup(group: Option<CgroupMemory>) -> Outcome {
 }
 
 fn shared_memory(shm: Option<&Disk>) -> Outcome {
-    let fix = "Give Docker `--shm-size=8g`, mount an `emptyDir` with `medium: Memory` there in Kubernetes, or delete stale files in it.";
+    let fix = "Give Docker `--shm-size=8g`, mount an `emptyDir` with `medium: Memory` there in Kubernetes, \
+     or delete stale files in it.";
     let users = "PyTorch's loader workers and NCCL";
     let Some(shm) = shm else {
         return Status::Warning.because(format!("There is no /dev/shm, which {users} need.")).fix(fix);

@@ -77,7 +77,7 @@ impl Tracked {
         shared.job().slots().get(self.slot?)
     }
 
-    /// Its pid and resident size. One that is not yet known to have a hook may be a `vfork` child in its parent's memory.
+    /// Its pid and resident size. One that has only just appeared may be a `vfork` child in its parent's memory.
     pub fn resident(&self, now_ms: u64) -> Option<(u32, u64)> {
         let is_own = self.slot.is_some() || now_ms > self.first_seen_ms;
         self.sizes.filter(|_| is_own && self.has_memory).map(|sizes| (self.pid(), sizes.resident))

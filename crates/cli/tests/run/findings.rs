@@ -161,6 +161,13 @@ fn a_program_that_takes_whatever_is_free() {
 }
 
 #[test]
+fn a_fixed_size_after_a_query_is_not_taking_what_is_free() {
+    for (flags, size) in [(&["--limit", "768M"][..], "125 * MIB"), (&["--limit", "4G", "--spill"], "4 * GIB")] {
+        assert_eq!(run(flags, &format!("free_bytes(); allocate({size});")).finding_kinds(), [""; 0]);
+    }
+}
+
+#[test]
 fn a_large_idle_pool() {
     let out = run(&[], "CHECK(cuMemFreeAsync(allocate_async(4 * GIB, 0), 0)); allocate(GIB);");
     assert_eq!(out.finding_kinds(), ["idle_cache"]);

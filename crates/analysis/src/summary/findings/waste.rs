@@ -37,12 +37,14 @@ fn stray_context(subject: Subject, usage: &ProcessDevice, recorded: &Usage) -> O
 
 /// Evidence that the program asked what was free, and took most of it.
 fn asked_and_took(subject: Subject, recorded: &Usage) -> Option<String> {
-    let Grab { free_bytes, taken_bytes } = recorded.grab?;
+    // The part of a spilled allocation that stays on the GPU is whatever was free, but not by the program's choice.
+    let grab = recorded.grab.filter(|grab| grab.taken_bytes >= GIB && recorded.peak_spilled_bytes == 0);
+    let Grab { free_bytes, taken_bytes } = grab?;
     let share = taken_bytes as f64 / free_bytes as f64;
-    // A fixed size can follow a query by chance, but is then rarely a round percentage of the answer.
+    // A fixed size can follow a query by chance, but is then rarely a multiple of 5% of the answer.
     let is_round_share_of = |whole: u64| {
-        let percent = (100.0 * taken_bytes as f64 / whole as f64).round();
-        (percent / 100.0 * whole as f64 - taken_bytes as f64).abs() <= (2 * MIB) as f64
+        let twentieths = (20.0 * taken_bytes as f64 / whole as f64).round();
+        (twentieths / 20.0 * whole as f64 - taken_bytes as f64).abs() <= (2 * MIB) as f64
     };
     let is_round = is_round_share_of(free_bytes) || subject.capacity(recorded.gpu).is_some_and(is_round_share_of);
     (share >= if is_round { 0.4 } else { 0.8 }).then(|| {

@@ -73,4 +73,6 @@ expect 0 'GPUs 0, 1, 2, 3, 4, 5, 6, 7: WDDM' 'CUDA 12\.9' 'of GPU memory can be 
     'may grow to about 1\.0 TiB' -- doctor
 FAKE_DRIVER_MODEL=1 expect 0 'Under TCC, GPU memory takes none' -- doctor
 FAKE_DRIVER_MODEL=2 expect 0 'MCDM' '"pagefile_to_fill_bytes": [0-9]' -- doctor --json
+expect 0 'Host RAM: fits' 'Commit charge: fits' 'pagefile 1\.0 TiB' -- plan 1GB
+FAKE_DRIVER_MODEL=2 expect 0 'Windows \(MCDM\)' -- plan 1GB
 echo "windows: ok"

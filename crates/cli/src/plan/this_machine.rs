@@ -2,8 +2,9 @@
 
 use anyhow::{Result, anyhow, ensure};
 use vramscope_analysis::plan::installed::{self, Listed};
+use vramscope_analysis::plan::windows::DriverModel;
 use vramscope_analysis::plan::{Machine, Os};
-use vramscope_system::nvml::Nvml;
+use vramscope_system::nvml::{Gpu, Nvml};
 
 pub const OS: Os = if cfg!(windows) { Os::Windows } else { Os::Linux };
 
@@ -25,8 +26,15 @@ pub fn read(gpu_count: u64, os: Os) -> Result<Machine> {
         .ok_or_else(|| no_gpu("CUDA_VISIBLE_DEVICES hides this machine's GPUs"))?;
     ensure!(listed.len() as u64 >= gpu_count, "the job used {gpu_count} GPUs, and this machine has {}", listed.len());
     let mut machine = Machine::new(gpu, gpu_count, os);
+    machine.driver_model = shared_driver_model(&gpus).filter(|_| os == Os::Windows);
     read_host(&mut machine);
     Ok(machine)
+}
+
+/// Where the GPUs differ it is unknown, and the plan assumes the model that takes commit.
+fn shared_driver_model(gpus: &[Gpu]) -> Option<DriverModel> {
+    let mut models = gpus.iter().map(|gpu| gpu.settings().driver_model);
+    models.next()?.filter(|&first| models.all(|model| model == Some(first)))
 }
 
 #[cfg(target_os = "linux")]
@@ -45,5 +53,16 @@ fn read_host(machine: &mut Machine) {
     }
 }
 
-#[cfg(not(target_os = "linux"))]
-fn read_host(_: &mut Machine) {}
+#[cfg(windows)]
+fn read_host(machine: &mut Machine) {
+    use vramscope_analysis::plan::{Basis, Limit};
+    use vramscope_system::host;
+
+    machine.ram = host::memory().map(|memory| installed::ram(memory, None));
+    if let (Os::Windows, Some(ram)) = (machine.os, machine.ram) {
+        let settings = host::commit_settings();
+        machine.committed_bytes = settings.commit.map(|commit| commit.committed_bytes);
+        let maximum = settings.pagefile_maximum(ram.total_bytes);
+        machine.pagefile = maximum.map(|bytes| Limit { bytes, basis: Basis::Estimated });
+    }
+}

@@ -28,12 +28,16 @@ pub fn disk(folder: &Path) -> Option<Disk> {
 }
 
 pub(crate) fn platform() -> Platform {
+    Platform::Windows(commit_settings())
+}
+
+pub fn commit_settings() -> Windows {
     let settings = windows_registry::LOCAL_MACHINE.open(MEMORY_SETTINGS);
-    Platform::Windows(Windows {
+    Windows {
         commit: performance().map(|(_, commit)| commit),
         paging_files: settings.and_then(|settings| settings.get_multi_string("PagingFiles")).ok(),
         system_volume: env::var_os("SystemRoot").and_then(|folder| disk(Path::new(&folder))),
-    })
+    }
 }
 
 /// A DLL's name does not give its version, so its path tells nothing.

@@ -46,7 +46,7 @@ pub(super) fn check(
         limit_bytes: commit.limit_bytes,
         committed_bytes: commit.committed_bytes,
         pagefile_bytes,
-        pagefile_maximum_bytes: pagefile_maximum(facts, ram.total_bytes).map(|maximum| maximum.max(pagefile_bytes)),
+        pagefile_maximum_bytes: facts.pagefile_maximum(ram.total_bytes).map(|maximum| maximum.max(pagefile_bytes)),
         allocatable_bytes: windows::allocatable(commit.limit_bytes, commit.committed_bytes, contexts),
         // A context is part of what a card has free, so it is not added again.
         pagefile_to_fill_bytes: (free > 0)
@@ -79,14 +79,19 @@ fn driver_model(gpu: &Gpu) -> Option<Outcome> {
     })
 }
 
-/// A line is a path, then its first and largest size in MiB. Without sizes, or with zeros, Windows manages it.
-fn pagefile_maximum(facts: &Windows, ram: u64) -> Option<u64> {
-    let managed = windows::managed_pagefile_limit(ram, facts.system_volume.as_ref().map(|volume| volume.total_bytes));
-    let maximum = |line: &String| {
-        let set = line.split_whitespace().last().and_then(|size| size.parse::<u32>().ok()).filter(|&size| size > 0);
-        set.map_or(managed, |size| u64::from(size) * MIB)
-    };
-    Some(facts.paging_files.as_ref()?.iter().filter(|line| !line.trim().is_empty()).map(maximum).sum())
+impl Windows {
+    /// What the pagefiles may grow to.
+    ///
+    /// A line is a path, then its first and largest size in MiB. Without sizes, or with zeros, Windows manages it.
+    pub fn pagefile_maximum(&self, ram: u64) -> Option<u64> {
+        let managed =
+            windows::managed_pagefile_limit(ram, self.system_volume.as_ref().map(|volume| volume.total_bytes));
+        let maximum = |line: &String| {
+            let set = line.split_whitespace().last().and_then(|size| size.parse::<u32>().ok()).filter(|&size| size > 0);
+            set.map_or(managed, |size| u64::from(size) * MIB)
+        };
+        Some(self.paging_files.as_ref()?.iter().filter(|line| !line.trim().is_empty()).map(maximum).sum())
+    }
 }
 
 fn pagefile(budget: &CommitBudget) -> Outcome {

@@ -5,6 +5,8 @@ mod demo;
 mod help;
 mod live;
 #[cfg(target_os = "linux")]
+mod malloc;
+#[cfg(target_os = "linux")]
 mod need;
 mod output;
 mod plan;

@@ -89,9 +89,9 @@ fn row(label: &str, bytes: u64, remark: &str) -> String {
 
 /// What the job could use of a GPU, and that in words.
 pub(crate) fn capacity(summary: &Summary, device: &Device) -> Option<(u64, String)> {
-    let limit = summary.options.limit_bytes.filter(|&limit| device.total_bytes.is_none_or(|total| limit < total));
-    let limited = limit.map(|limit| (limit, format!("of a {} limit", Size(limit))));
-    limited.or(device.total_bytes.map(|total| (total, format!("of {}", Size(total)))))
+    let bytes = summary.capacity(device)?;
+    let is_card = device.total_bytes == Some(bytes);
+    Some((bytes, if is_card { format!("of {}", Size(bytes)) } else { format!("of a {} limit", Size(bytes)) }))
 }
 
 fn gpu(summary: &Summary, device: &Device, detail: Detail) -> String {
@@ -206,11 +206,7 @@ fn host(summary: &Summary, detail: Detail) -> String {
         Some(bytes) => out += &row("Host   resident", bytes, if summary.host.exact { "" } else { "at least" }),
         None => out += "Host   resident    unknown\n",
     }
-    let largest = |figure: fn(&Process) -> Option<u64>| {
-        let figures =
-            summary.processes.iter().filter_map(|process| Some((figure(process).filter(|&bytes| bytes > 0)?, process)));
-        figures.max_by_key(|&(bytes, _)| bytes)
-    };
+    let largest = |figure: fn(&Process) -> Option<u64>| summary.largest(figure).filter(|&(bytes, _)| bytes > 0);
     if let Some((bytes, process)) = largest(|process| process.host.peak_pinned_bytes.filter(|&bytes| bytes >= MIB)) {
         out += &held_by("       pinned", bytes, &process.host.pinned_holders, detail);
     }
@@ -235,11 +231,17 @@ fn address_space(bytes: u64, process: &Process, several: bool, detail: Detail) -
     ];
     let mut out = row("       virtual", bytes, &remarks.into_iter().flatten().collect::<Vec<_>>().join("; "));
     if slimmed.is_some() || detail == Detail::Full {
-        let mut parts: Vec<_> = host.address_space.iter().flatten().filter(|&(_, &part)| part > bytes / 100).collect();
-        parts.sort_by_key(|&(_, &part)| std::cmp::Reverse(part));
-        out.extend(parts.iter().map(|&(name, &part)| row("", part, &name.replace('_', " ").replace("gpu", "GPU"))));
+        out.extend(address_parts(process, bytes).iter().map(|(name, part)| row("", *part, name)));
     }
     out
+}
+
+/// The parts of an address space that are more than 1% of its peak, by name and largest first.
+pub(crate) fn address_parts(process: &Process, peak_bytes: u64) -> Vec<(String, u64)> {
+    let notable = process.host.address_space.iter().flatten().filter(|&(_, &part)| part > peak_bytes / 100);
+    let mut parts = Vec::from_iter(notable.map(|(name, &part)| (name.replace('_', " ").replace("gpu", "GPU"), part)));
+    parts.sort_by_key(|&(_, part)| std::cmp::Reverse(part));
+    parts
 }
 
 /// Many processes often share a finding, so a brief report tells each kind once.

@@ -75,7 +75,7 @@ impl Rank {
             failed_unix_ms: failed_ms(&summary).map(|ms| summary.started_unix_ms.saturating_add(ms)),
             devices: devices.collect(),
             peak_resident_bytes: summary.host.peak_resident_bytes,
-            peak_virtual_bytes: summary.processes.iter().filter_map(|process| process.host.peak_virtual_bytes).max(),
+            peak_virtual_bytes: summary.largest(|process| process.host.peak_virtual_bytes).map(|(bytes, _)| bytes),
             findings: findings(&summary),
             request: summary.request,
             pid: summary.processes.first().map(|process| process.pid),

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use vramscope_trace as trace;
 
-use crate::summary::Frame;
+use crate::summary::{Frame, file_name};
 
 /// Renames are looked for among this many of each run's own files.
 const MOST_RENAMES: usize = 200;
@@ -91,7 +91,7 @@ fn renames<'a>(old: &'a Functions, new: &'a Functions) -> Vec<(String, String)> 
 
 /// Drops the folder, a library's version, and the PID in the names of nvcc's temporary files.
 fn plain_file(path: &str) -> &str {
-    let name = path.rsplit('/').next().unwrap_or(path);
+    let name = file_name(path);
     let name = name.strip_prefix("tmpxft_").and_then(|rest| rest.split_once('-')).map_or(name, |(_, own)| own);
     name.find(".so.").map_or(name, |at| &name[..at + ".so".len()])
 }

@@ -173,7 +173,7 @@ pub(super) fn short_name(name: &str) -> String {
     bare.into()
 }
 
-pub(super) fn file_name(path: &str) -> &str {
+pub fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 

@@ -13,7 +13,7 @@ use serde::Serialize;
 use vramscope_trace::{self as trace, Coverage, Ending, Job, Options, Placement, Trace, View};
 
 pub use findings::{Cause, Finding, FindingKind, OutOfMemory, Outcome};
-pub use frames::Frame;
+pub use frames::{Frame, file_name};
 pub use holders::{Holder, LibraryTotal};
 pub use ledger::{Ledger, Part};
 pub use notes::{Note, NoteKind};
@@ -263,6 +263,17 @@ impl Summary {
     /// The peak on the GPU where the job took most. Unknown if it was seen on none.
     pub fn highest_device_peak(&self) -> Option<u64> {
         self.devices.iter().map(|device| device.peak_bytes).max()
+    }
+
+    /// The card's size, or the limit if that is less.
+    pub fn capacity(&self, device: &Device) -> Option<u64> {
+        device.total_bytes.into_iter().chain(self.options.limit_bytes).min()
+    }
+
+    /// The highest value of a figure, and the process that has it.
+    pub fn largest(&self, figure: impl Fn(&Process) -> Option<u64>) -> Option<(u64, &Process)> {
+        let figures = self.processes.iter().filter_map(|process| Some((figure(process)?, process)));
+        figures.max_by_key(|&(bytes, _)| bytes)
     }
 
     pub fn succeeded(&self) -> bool {

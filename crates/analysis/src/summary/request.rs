@@ -28,10 +28,10 @@ pub(super) fn for_next_time(summary: &Summary) -> Option<Request> {
     });
     let with_margin = |bytes: u64, step: u64| (bytes.saturating_add(bytes / 10).div_ceil(step)).saturating_mul(step);
     let spilled = summary.usages().map(|(_, usage)| usage.peak_spilled_bytes).fold(0, u64::saturating_add);
-    let largest_virtual = summary.processes.iter().filter_map(|process| process.host.peak_virtual_bytes).max();
+    let largest_virtual = summary.largest(|process| process.host.peak_virtual_bytes).map(|(bytes, _)| bytes);
     let fullest = summary.devices.iter().max_by_key(|device| device.peak_bytes).filter(|_| !misleads)?;
     // The card that it ran on was enough, margin or not.
-    let capacity = fullest.total_bytes.into_iter().chain(summary.options.limit_bytes).min().unwrap_or(u64::MAX);
+    let capacity = summary.capacity(fullest).unwrap_or(u64::MAX);
     Some(Request {
         gpu_bytes: with_margin(fullest.peak_bytes, 32 * MIB).min(capacity.max(fullest.peak_bytes)),
         ram_bytes: summary

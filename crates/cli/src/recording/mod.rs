@@ -57,8 +57,7 @@ impl Recording {
     /// `configure` may redirect the command's streams, or set its environment.
     pub fn run(self, configure: impl FnOnce(&mut Command)) -> Result<Recorded> {
         let mut signals = Signals::block();
-        // SAFETY: it only sets a tunable. Each further arena would take 64 MiB of a small `ulimit -v`.
-        unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };
+        crate::malloc::share_one_arena();
         let mut job = Job {
             recorder: env!("CARGO_PKG_VERSION").into(),
             command: self

@@ -6,7 +6,7 @@ use vramscope_analysis::summary::{Device, Part, Process, ProcessDevice, Summary}
 use vramscope_analysis::timeline::{Band, split_allocations};
 
 use super::{colour, size};
-use crate::summary::capacity;
+use crate::summary::{address_parts, capacity};
 use crate::table::shortened;
 use crate::terminal::printable;
 
@@ -111,9 +111,9 @@ fn detail(band: Option<Band>, label: &str, bytes: u64) -> Markup {
 
 pub(super) fn host(summary: &Summary) -> Markup {
     let largest = |figure: fn(&Process) -> Option<u64>| {
-        let process = summary.processes.iter().max_by_key(|process| figure(process))?;
+        let (bytes, process) = summary.largest(figure).filter(|&(bytes, _)| bytes > 0)?;
         let owner = if summary.processes.len() > 1 { format!(", pid {}", process.pid) } else { String::new() };
-        Some((figure(process).filter(|&bytes| bytes > 0)?, owner, process))
+        Some((bytes, owner, process))
     };
     html! {
         article.card {
@@ -145,12 +145,10 @@ pub(super) fn host(summary: &Summary) -> Markup {
 
 fn address_space(bytes: u64, owner: &str, process: &Process) -> Markup {
     let host = &process.host;
-    let mut parts = Vec::from_iter(host.address_space.iter().flatten().filter(|&(_, &part)| part > bytes / 100));
-    parts.sort_by_key(|&(_, &part)| std::cmp::Reverse(part));
     let bound = if host.peaks_are_lower_bounds { ", at least" } else { "" };
     html! {
         (row(None, "virtual", bytes, &format!("addresses, not RAM{bound}{owner}")))
-        @for (name, &part) in parts { (detail(None, &name.replace('_', " ").replace("gpu", "GPU"), part)) }
+        @for (name, part) in address_parts(process, bytes) { (detail(None, &name, part)) }
         @if let Some(saved) = host.peak_slimmed_bytes.filter(|&saved| saved > 0) { (row(None, "saved by --slim", saved, "")) }
     }
 }

@@ -83,9 +83,8 @@ impl<'a> Subject<'a> {
         Finding { kind, cause: None, message, evidence, next_step, pid, device, out_of_memory: None }
     }
 
-    /// The card's size, or the limit if that is less.
     fn capacity(&self, gpu: usize) -> Option<u64> {
-        self.job.gpus[gpu].total_bytes.into_iter().chain(self.job.options.limit_bytes).min()
+        self.summary.capacity(&self.summary.devices[gpu])
     }
 
     /// The most RAM that the job may have, and what sets that.

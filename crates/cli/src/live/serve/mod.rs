@@ -37,7 +37,7 @@ impl Args {
         for signal in [SIGINT, SIGTERM] {
             signal_hook::flag::register_conditional_shutdown(signal, 0, Arc::new(AtomicBool::new(true)))?;
         }
-        share_one_malloc_arena();
+        crate::malloc::share_one_arena();
         let source = Source::start()?;
         output::notice(&format!("serving http://{}/metrics", listener.local_addr()?));
         if let Some(error) = source.read().driver_error {
@@ -52,15 +52,6 @@ impl Args {
             "/" => Response::plain("200 OK", "vramscope's metrics are at /metrics"),
             _ => Response::plain("404 Not Found", "vramscope's metrics are at /metrics"),
         })
-    }
-}
-
-/// glibc would reserve 64 MiB of addresses for each client's thread, which `ulimit -v` counts.
-fn share_one_malloc_arena() {
-    #[cfg(target_env = "gnu")]
-    // SAFETY: this only sets a number in the allocator, before any other thread exists.
-    unsafe {
-        libc::mallopt(libc::M_ARENA_MAX, 1);
     }
 }
 

@@ -21,7 +21,7 @@ const SAMPLES: &[(&str, Cause, &[&str])] = &[
     ("llamacpp-kv", Unknown, &["160.0 GiB", "KV cache", "Lower the context length"]),
     ("llamacpp-weights", DeviceFull, &["18.0 GiB", "-ngl", "About 50%"]),
     ("llamacpp-whole", DeviceFull, &["131,072 tokens, at 128 KiB", "-c 57344"]),
-    ("slurm-measured", HostMemory, &["8.40 GiB", "--mem=9G"]),
+    ("slurm-measured", HostMemory, &["8.40 GiB", "more RAM, with --mem"]),
     ("slurm-oom-kill", HostMemory, &["1.98 GiB resident", "--mem", "10.0 GiB of total-vm", "not the cause"]),
     ("slurm-srun", HostMemory, &["--mem", "unknown"]),
     ("slurm-virtual", AddressSpaceLimit, &["30.0 GiB", "3.5 times", "--slim"]),
@@ -58,7 +58,7 @@ const SAMPLES: &[(&str, Cause, &[&str])] = &[
     ("windows-paging-file-chinese", HostMemory, &["commit limit"]),
     ("yarn-physical", HostMemory, &["6.20 GiB", "6349 MB"]),
     ("yarn-spark", HostMemory, &["Raise spark.executor.memoryOverhead", "5735 MB"]),
-    ("yarn-vmem", AddressSpaceLimit, &["at least 7.5 (30.0 GiB / 4.0 GiB)", "--slim"]),
+    ("yarn-vmem", AddressSpaceLimit, &["ratio of 7.5 (30.0 GiB / 4.0 GiB) just to get past", "--slim"]),
 ];
 
 /// Other wordings, and messages that were cut short.
@@ -107,12 +107,12 @@ const LINES: &[(&str, Cause, &str)] = &[
     ("allocating 1536,50 MiB on device 0: cudaMalloc failed: out of memory", Unknown, "1.5 GiB"),
     ("ggml_backend_cpu_buffer_type_alloc_buffer: failed to allocate buffer of size 42949672960\nllama_kv_cache_init: failed to allocate buffer for kv cache", HostMemory, "40.0 GiB"),
     ("slurmstepd: error: Detected 2 oom-kill event(s) in step 3756240.batch cgroup.", HostMemory, "--mem"),
-    ("slurmstepd: error: Step 11.0 exceeded memory limit (52917772 > 20971520), being killed", HostMemory, "--mem=51G"),
+    ("slurmstepd: error: Step 11.0 exceeded memory limit (52917772 > 20971520), being killed", HostMemory, "held 50.47 GiB"),
     ("Job 12 exceeded memory limit (4200>4096), cancelling it", HostMemory, "limit of 4.00 GiB"),
     ("slurmstepd: Exceeded step memory limit at some point.", HostMemory, "If the job finished, nothing"),
     ("4711.batch   batch   OUT_OF_ME+    0:125", HostMemory, "--mem"),
     ("    Last State: Terminated\n      Reason:       OOMKilled", HostMemory, "resources.limits.memory"),
-    ("is running beyond virtual memory limits. Current usage: 1.2gb of 1.0gb physical memory used; 2.2gb of 2.1gb virtual memory used.", AddressSpaceLimit, "at least 2.2 "),
+    ("is running beyond virtual memory limits. Current usage: 1.2gb of 1.0gb physical memory used; 2.2gb of 2.1gb virtual memory used.", AddressSpaceLimit, "ratio of 2.2 "),
     ("OSError: [WinError 1455] Plik stronicowania jest za mały", HostMemory, "paging file"),
     ("RuntimeError: Couldn't open shared file mapping: <torch_1_2>, error code: <1455>", HostMemory, "paging file"),
     ("ImportError: DLL load failed: Die Auslagerungsdatei ist zu klein, um diesen Vorgang durchzuführen.", HostMemory, "paging file"),
@@ -156,6 +156,20 @@ fn a_healthy_log_has_no_finding() {
     for line in HEALTHY {
         let findings = read(line).findings;
         assert!(findings.is_empty(), "{line}: {findings:#?}");
+    }
+}
+
+#[test]
+fn a_job_that_was_killed_short_of_its_peak_is_told_how_to_measure_it() {
+    let is_kill = |name: &&String| ["kernel-", "slurm-", "yarn-"].iter().any(|killer| name.starts_with(killer));
+    let names = sample_names();
+    let kills: Vec<&String> = names.iter().filter(is_kill).collect();
+    assert_eq!(kills.len(), 9);
+    for name in kills {
+        let finding = only_finding(&sample(name));
+        let figure = if finding.cause == Some(HostMemory) { "the summary" } else { "request.job_virtual_bytes" };
+        assert_says(&finding, &["once under `vramscope run", figure]);
+        assert!(!words(&finding).contains("--mem="), "{name}");
     }
 }
 

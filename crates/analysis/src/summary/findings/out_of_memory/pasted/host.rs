@@ -14,6 +14,8 @@ const ABSURD_REQUEST: u64 = TIB;
 /// A limit with every bit set, as the kernel prints no limit, is far above this.
 const LARGEST_REAL_LIMIT: u64 = 1024 * TIB;
 pub(super) const HOLD_LESS: &str = "Or hold less on the host: each worker of a data loader has memory of its own.";
+pub(super) const MEASURE_RAM: &str = "Its peak is unknown, as it stopped here. Run it once under `vramscope run` with ample \
+                                      RAM, and the summary will have it.";
 const RAISE_ANY_LIMIT: &str =
     "Raise the limit: --mem in Slurm, --memory in Docker, or resources.limits.memory in Kubernetes.";
 
@@ -52,7 +54,7 @@ pub(super) fn verdict(error: HostError) -> Verdict {
         ),
         HostError::ContainerKilled => {
             let message = format!("The container was killed for lack of RAM. {GPU_WAS_FINE}");
-            host_memory(&message, &format!("{RAISE_ANY_LIMIT} {HOLD_LESS}")).with_outcome(Outcome::Fatal)
+            host_memory(&message, &format!("{RAISE_ANY_LIMIT} {MEASURE_RAM} {HOLD_LESS}")).with_outcome(Outcome::Fatal)
         }
     }
 }
@@ -76,11 +78,11 @@ pub(super) fn kernel_kill(kill: &KernelKill, surroundings: Surroundings) -> Verd
         None => "Ask for more RAM (--mem).",
     });
     if let Some(bytes) = limit.or(kill.resident_bytes) {
-        next_step += &format!(" It needs more than the {} that it had, and how much more is unknown.", Size(bytes));
+        next_step += &format!(" It needs more than the {} that it had.", Size(bytes));
     }
+    next_step += &format!(" {MEASURE_RAM} {HOLD_LESS}");
     let message = format!("The kernel killed {victim} {reason}. {GPU_WAS_FINE}");
-    let verdict =
-        Verdict::new(Cause::HostMemory, message, kill_evidence(kill, limit), format!("{next_step} {HOLD_LESS}"));
+    let verdict = Verdict::new(Cause::HostMemory, message, kill_evidence(kill, limit), next_step);
     Verdict { pid: kill.pid, outcome: Outcome::Fatal, ..verdict }
 }
 

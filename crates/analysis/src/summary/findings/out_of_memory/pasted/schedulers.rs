@@ -1,23 +1,28 @@
 //! Kills by Slurm and by YARN.
+//!
+//! They come as soon as a job passes its limit, and so short of its peak. The figure in the message is therefore never
+//! given as the one to ask for.
 
 use vramscope_model::Cause;
-use vramscope_model::size::{GIB, MIB, Size};
+use vramscope_model::size::{MIB, Size};
 use vramscope_pasted::errors::{Excess, MemoryKind, SlurmKill, SlurmUnit, YarnKill};
 
 use super::super::phrases::GPU_WAS_FINE;
-use super::host::{HOLD_LESS, finely};
+use super::host::{HOLD_LESS, MEASURE_RAM, finely};
 use super::verdict::Verdict;
 use crate::summary::finding::Outcome;
 
-const LOWER_BOUND: &str = "That is a lower bound, as the job stopped here.";
-const SLIM: &str = "Or keep the limit, and run with `vramscope run --slim`, which drops CUDA's empty reservations.";
+const SLIM: &str = "Run with `vramscope run --slim`, which does without CUDA's empty reservations.";
+/// The summary's text gives this figure only under `ulimit -v`, which a scheduler that samples does not set.
+const MEASURE_ADDRESSES: &str = "For the whole job's limit, run it once under `vramscope run --json FILE` where there is \
+                                 none, and read request.job_virtual_bytes.";
 const ASK_SACCT: &str = "`sacct -j JOB -o ReqMem,MaxRSS` shows what it had";
 
 pub(super) fn slurm(kill: SlurmKill) -> Verdict {
     let killed_for_ram = format!("Slurm's job was killed at its limit on RAM. {GPU_WAS_FINE}");
     match kill {
         SlurmKill::Reported => {
-            let next_step = format!("Ask for more RAM, with --mem. How much is unknown: {ASK_SACCT}. {HOLD_LESS}");
+            let next_step = format!("Ask for more RAM, with --mem: {ASK_SACCT}. {MEASURE_RAM} {HOLD_LESS}");
             Verdict::new(Cause::HostMemory, killed_for_ram, Vec::new(), next_step).with_outcome(Outcome::Fatal)
         }
         SlurmKill::LimitTouched => Verdict::new(
@@ -33,14 +38,13 @@ pub(super) fn slurm(kill: SlurmKill) -> Verdict {
             }
             let verdict = match kind {
                 MemoryKind::Resident => {
-                    let gib = excess.used_bytes.div_ceil(GIB);
-                    let next_step = format!("Ask for at least --mem={gib}G. {LOWER_BOUND} {HOLD_LESS}");
+                    let next_step = format!("Ask for more RAM, with --mem. {MEASURE_RAM} {HOLD_LESS}");
                     Verdict::new(Cause::HostMemory, killed_for_ram, evidence, next_step)
                 }
                 MemoryKind::Virtual => {
                     let next_step = format!(
-                        "This limit is a multiple of --mem (the cluster's VSizeFactor), so ask for at least {} times \
-                         as much. {LOWER_BOUND} {SLIM}",
+                        "{SLIM} Or raise --mem, of which this limit is a multiple (the cluster's VSizeFactor). It takes \
+                         {} times as much just to get past this point. {MEASURE_ADDRESSES}",
                         ratio(excess.used_bytes, excess.limit_bytes)
                     );
                     killed_for_addresses("Slurm killed the job", Some(excess), evidence, next_step)
@@ -69,8 +73,9 @@ fn yarn_for_ram(kill: YarnKill) -> Verdict {
     let mut next_step = String::from(setting);
     if let Some(excess) = kill.resident {
         let megabytes = excess.used_bytes.max(excess.limit_bytes).div_ceil(MIB);
-        next_step += &format!(" The container needs more than {megabytes} MB in all. {LOWER_BOUND}");
+        next_step += &format!(" The container needs more than {megabytes} MB in all.");
     }
+    next_step += &format!(" {MEASURE_RAM}");
     let evidence = Vec::from_iter(kill.resident.map(|excess| used_of_limit(MemoryKind::Resident, excess)));
     let message = format!("YARN killed the container at its limit on RAM. {GPU_WAS_FINE}");
     Verdict::new(Cause::HostMemory, message, evidence, next_step)
@@ -79,12 +84,19 @@ fn yarn_for_ram(kill: YarnKill) -> Verdict {
 fn yarn_for_addresses(kill: YarnKill) -> Verdict {
     let mut evidence = Vec::from_iter(kill.address_space.map(|excess| used_of_limit(MemoryKind::Virtual, excess)));
     evidence.extend(kill.resident.map(|excess| used_of_limit(MemoryKind::Resident, excess)));
-    let mut next_step = String::from("Have yarn.nodemanager.vmem-pmem-ratio raised");
+    let mut next_step = format!(
+        "{SLIM} Or have yarn.nodemanager.vmem-check-enabled set to false, or yarn.nodemanager.vmem-pmem-ratio raised."
+    );
     if let (Some(addresses), Some(resident)) = (kill.address_space, kill.resident) {
         let (used, container) = (addresses.used_bytes, resident.limit_bytes);
-        next_step += &format!(" to at least {} ({} / {})", ratio(used, container), Size(used), Size(container));
+        next_step += &format!(
+            " It takes a ratio of {} ({} / {}) just to get past this point.",
+            ratio(used, container),
+            Size(used),
+            Size(container)
+        );
     }
-    next_step += &format!(", or yarn.nodemanager.vmem-check-enabled set to false. {SLIM}");
+    next_step += &format!(" {MEASURE_ADDRESSES}");
     killed_for_addresses("YARN killed the container", kill.address_space, evidence, next_step)
 }
 

@@ -3,7 +3,7 @@
 
 Usage: run.py PATH/TO/vramscope GROUP... [--keep FOLDER] [--only WORD]
 The tests of a group run side by side, except those of `alone`, `bench` and `paging_bench`, which need the GPU to
-themselves. `paging_bench` also needs transformers, and ends with the table of paging/bench.py.
+themselves. `paging_bench` also needs transformers, CuPy and Flax, and ends with the table of paging/bench.py.
 """
 
 import argparse
@@ -172,7 +172,7 @@ def spill(scene, *flags):
 
 
 @test("fit", ("",), ("expandable_segments:True",))
-def pytorch_empties_its_cache_before_anything_spills(allocator):
+def idle_cache_makes_nothing_spill(allocator):
     out = run("py:regrow", "--limit", "4G", "--spill", PYTORCH_CUDA_ALLOC_CONF=allocator)
     assert out.device["peak_spilled_bytes"] == 0 and not out.findings, out.text
     return f"peak {out.device['peak_bytes'] >> 20} MiB"
@@ -188,7 +188,7 @@ def random_program_is_right_without_vramscope(arguments):
 @test("paging", ("7 600 1200 1 2",), ("8 600 1200 4 2",))
 @test("paging", *[(f"{seed} 600 1200 {1 if seed <= 3 else 4}",) for seed in range(1, 7)])
 def random_program(arguments):
-    out = run(f"random:{arguments}", "--limit", "1G", "--spill", VRAMSCOPE_PAGING="1")
+    out = run(f"random:{arguments}", "--limit", "1G", "--spill")
     paging = out.device["paging"]
     assert out.device["peak_bytes"] <= GiB, out.device["peak_bytes"]
     assert paging["moved_in_bytes"] > 0, f"nothing was paged in, so this proves little: {paging}"

@@ -136,6 +136,11 @@ recipe_small_card() {
     is_healthy spill.trace
     says spill "Spilled to RAM"
 
+    cp "$root/tests/gpu/train.py" .
+    follow paged 0 'vramscope run -o paged.trace --limit 23.5GiB --spill -- python train.py'
+    is_healthy paged.trace
+    says paged "Paging would stop on a GPU with"
+
     follow need 0 'vramscope need -- ./solver 25 1083'
     limit=$(grep -oP -- '--limit \K\w+' need.txt)
     attempt enough 0 "vramscope run -o enough.trace --limit $limit -- ./solver 25 1083"

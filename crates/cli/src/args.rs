@@ -24,7 +24,7 @@ pub struct Run {
     /// Make each GPU act as a card of this size
     #[arg(long, value_name = "SIZE", value_parser = card_size)]
     pub limit: Option<u64>,
-    /// Back with host RAM what does not fit the GPU or the limit
+    /// Page data between the GPU and RAM when it does not fit the card or the limit
     #[arg(long)]
     pub spill: bool,
     /// Exit 1 if the program succeeds but its peak on any GPU is above this size

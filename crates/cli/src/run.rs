@@ -9,7 +9,7 @@ use vramscope_analysis::summary::{FindingKind, Summary, summarize};
 use vramscope_recorder::{NamedOutputs, Outputs, Recorded};
 use vramscope_report::summary::Detail;
 use vramscope_report::terminal::printable;
-use vramscope_trace::{Ending, Options, PAGING_VARIABLE};
+use vramscope_trace::{Ending, Options};
 
 use crate::args::Run;
 use crate::{job, output, source_lines};
@@ -19,8 +19,7 @@ const ABOVE_THRESHOLD: u8 = 1;
 
 pub fn execute(args: Run) -> Result<ExitCode> {
     let outputs = Outputs::prepare(NamedOutputs { trace: args.output, json: args.json }, &args.command, job::show)?;
-    let paging = args.spill && std::env::var_os(PAGING_VARIABLE).is_some_and(|value| value == "1");
-    let options = Options { slim: args.slim, spill: args.spill, paging, limit_bytes: args.limit };
+    let options = Options { slim: args.slim, spill: args.spill, paging: args.spill, limit_bytes: args.limit };
     let recorded = match job::recording(args.command, options).run_into(&outputs) {
         Ok(recorded) => recorded,
         Err(error) => return job::not_started(error),

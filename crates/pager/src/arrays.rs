@@ -7,6 +7,8 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use arrayvec::ArrayVec;
+use slab::Slab;
 use vramscope_model::work::Kernel;
 
 use crate::history::{RegionId, Time, UseId};
@@ -22,33 +24,36 @@ pub struct Region {
     pub last_use: Option<UseId>,
     /// The earlier use that the last one repeated.
     pub last_echo: Option<UseId>,
+    /// The number of whole chunks between the array's start and its own.
+    offset_in_chunks: u64,
     /// The kernels that have been given a pointer to its start, the latest last.
-    kernels: Vec<Kernel>,
+    kernels: ArrayVec<Kernel, MOST_KERNELS>,
 }
 
 struct Array {
     end: u64,
-    /// By the number of whole chunks between the array's start and theirs.
-    regions: BTreeMap<u64, Region>,
+    /// Indices into `Arrays::regions`, in the order of their addresses.
+    regions: Vec<usize>,
 }
 
-/// How to find a region again.
+/// How to find a region again, for as long as its array is live.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct RegionKey {
     pub id: RegionId,
-    array_start: u64,
-    slab: u64,
+    index: usize,
 }
 
 pub struct Arrays {
     chunk_bytes: u64,
     by_start: BTreeMap<u64, Array>,
+    /// They are kept apart from their arrays, so that a launch searches `by_start` only once for each pointer.
+    regions: Slab<Region>,
     next_id: RegionId,
 }
 
 impl Arrays {
     pub fn new(chunk_bytes: u64) -> Self {
-        Self { chunk_bytes, by_start: BTreeMap::new(), next_id: 0 }
+        Self { chunk_bytes, by_start: BTreeMap::new(), regions: Slab::new(), next_id: 0 }
     }
 
     /// Regions are numbered in the order that they were made, so those below this number exist already.
@@ -56,16 +61,22 @@ impl Arrays {
         self.next_id
     }
 
+    /// No live array may have any of these addresses.
     pub fn add(&mut self, addresses: Range<u64>, now: Time) {
-        let whole = Region::new(self.next_id, addresses.clone(), now);
+        let whole = self.regions.insert(Region::new(self.next_id, addresses.clone(), 0, now));
         self.next_id += 1;
-        self.by_start.insert(addresses.start, Array { end: addresses.end, regions: BTreeMap::from([(0, whole)]) });
+        self.by_start.insert(addresses.start, Array { end: addresses.end, regions: vec![whole] });
     }
 
-    /// Returns the array's addresses, and the last use of each of its regions.
-    pub fn remove(&mut self, start: u64) -> Option<(Range<u64>, impl Iterator<Item = UseId> + use<>)> {
+    /// Returns the array's addresses, and gives the last use of each of its regions to `end_use`.
+    pub fn remove(&mut self, start: u64, mut end_use: impl FnMut(UseId)) -> Option<Range<u64>> {
         let array = self.by_start.remove(&start)?;
-        Some((start..array.end, array.regions.into_values().filter_map(|region| region.last_use)))
+        for index in array.regions {
+            if let Some(last_use) = self.regions.remove(index).last_use {
+                end_use(last_use);
+            }
+        }
+        Some(start..array.end)
     }
 
     pub fn around(&self, address: u64) -> Option<Range<u64>> {
@@ -84,22 +95,23 @@ impl Arrays {
         self.overlapping(addresses).next().map(|(start, _)| start)
     }
 
+    /// In no particular order.
     pub fn regions(&self) -> impl Iterator<Item = &Region> {
-        self.by_start.values().flat_map(|array| array.regions.values())
+        self.regions.iter().map(|(_, region)| region)
     }
 
     pub fn regions_within(&self, addresses: Range<u64>) -> impl Iterator<Item = &Region> {
-        let regions = self.overlapping(&addresses).flat_map(|(_, array)| array.regions.values());
+        let indices = self.overlapping(&addresses).flat_map(|(_, array)| &array.regions);
+        let regions = indices.map(|&index| &self.regions[index]);
         regions.filter(move |region| region.addresses.start < addresses.end && addresses.start < region.addresses.end)
     }
 
-    /// The key must be of an array that is still live.
     pub fn region(&self, key: RegionKey) -> &Region {
-        &self.by_start[&key.array_start].regions[&key.slab]
+        &self.regions[key.index]
     }
 
-    pub fn region_mut(&mut self, key: RegionKey) -> Option<&mut Region> {
-        self.by_start.get_mut(&key.array_start)?.regions.get_mut(&key.slab)
+    pub fn region_mut(&mut self, key: RegionKey) -> &mut Region {
+        &mut self.regions[key.index]
     }
 
     /// The region that `kernel` is taken to use when it is given `pointer`. `None` if no live array is there.
@@ -108,33 +120,49 @@ impl Arrays {
         if pointer >= array.end {
             return None;
         }
-        let slab = (pointer - array_start) / self.chunk_bytes;
-        let mut later_regions = array.regions.range(slab + 1..).map(|(_, region)| region);
-        let end = match later_regions.find(|region| region.kernels.contains(&kernel)) {
-            Some(next_slab) => next_slab.addresses.start,
+        let regions = &mut self.regions;
+        let offset_in_chunks = (pointer - array_start) / self.chunk_bytes;
+        let position = match array.regions.binary_search_by_key(&offset_in_chunks, |&at| regions[at].offset_in_chunks) {
+            Ok(position) => position,
+            Err(position) => {
+                let new = Region::new(self.next_id, pointer..array.end, offset_in_chunks, now);
+                self.next_id += 1;
+                array.regions.insert(position, regions.insert(new));
+                position
+            }
+        };
+        let (earlier, index, later) =
+            (&array.regions[..position], array.regions[position], &array.regions[position + 1..]);
+
+        let end = match later.iter().find(|&&at| regions[at].kernels.contains(&kernel)) {
+            Some(&next_slab) => regions[next_slab].addresses.start,
             None => array.end,
         };
-
-        let region = array.regions.entry(slab).or_insert_with(|| {
-            self.next_id += 1;
-            Region::new(self.next_id - 1, pointer..end, now)
-        });
+        let region = &mut regions[index];
         region.addresses = region.addresses.start.min(pointer)..end;
         region.note_kernel(kernel);
-        let key = RegionKey { id: region.id, array_start, slab };
+        let key = RegionKey { id: region.id, index };
 
         // The slab before this one was taken to reach further than it did.
-        let mut earlier_regions = array.regions.range_mut(..slab).rev().map(|(_, region)| region);
-        if let Some(previous) = earlier_regions.find(|region| region.kernels.last() == Some(&kernel)) {
-            previous.addresses.end = previous.addresses.end.min(pointer);
+        if let Some(&previous) = earlier.iter().rfind(|&&at| regions[at].kernels.last() == Some(&kernel)) {
+            let addresses = &mut regions[previous].addresses;
+            addresses.end = addresses.end.min(pointer);
         }
         Some(key)
     }
 }
 
 impl Region {
-    fn new(id: RegionId, addresses: Range<u64>, now: Time) -> Self {
-        Self { id, addresses, made_at: now, last_use: None, last_echo: None, kernels: Vec::new() }
+    fn new(id: RegionId, addresses: Range<u64>, offset_in_chunks: u64, now: Time) -> Self {
+        Self {
+            id,
+            addresses,
+            made_at: now,
+            last_use: None,
+            last_echo: None,
+            offset_in_chunks,
+            kernels: ArrayVec::new(),
+        }
     }
 
     pub fn len(&self) -> u64 {
@@ -142,8 +170,8 @@ impl Region {
     }
 
     fn note_kernel(&mut self, kernel: Kernel) {
-        self.kernels.retain(|&known| known != kernel);
-        if self.kernels.len() == MOST_KERNELS {
+        self.kernels.retain(|known| *known != kernel);
+        if self.kernels.is_full() {
             self.kernels.remove(0);
         }
         self.kernels.push(kernel);

@@ -1,11 +1,11 @@
 //! Builds a list of moves: which chunks give up their frames, and in what order.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
 
-use crate::arrays::Arrays;
-use crate::chunks::{Chunk, Chunks, Contents, Move, Place, State};
+use crate::chunks::{Chunk, Chunks, Contents, Move, Place};
 use crate::forecast::{Forecaster, NEVER};
 use crate::history::Time;
+use crate::victims::Victim;
 
 /// Where the next frame on the GPU would come from.
 #[derive(Clone, Copy)]
@@ -13,9 +13,15 @@ pub enum Source {
     /// One that no chunk has.
     Unused,
     /// That of a chunk that holds no array.
-    Empty { emptied_at: Time },
+    Empty { emptied_at: Time, next_birth: Time },
     /// That of a chunk whose data must go to RAM first.
     Victim,
+}
+
+struct EmptyChunk {
+    chunk: Chunk,
+    emptied_at: Time,
+    next_birth: Time,
 }
 
 /// Moves in the making. Carried out in order, they never need more frames on the GPU than there are.
@@ -24,10 +30,10 @@ pub struct Choice {
     pub moves: Vec<Move>,
     /// How many frames no chunk has. It is negative while chunks have more than the GPU can now spare.
     unused_frames: i64,
-    /// With when each was emptied. The best comes last.
-    empty_on_gpu: Vec<(Time, Chunk)>,
-    /// With when each is wanted. The best comes last.
-    victims: Vec<(Time, Chunk)>,
+    /// The best comes last.
+    empty_on_gpu: Vec<EmptyChunk>,
+    /// Likewise.
+    victims: Vec<Victim>,
     empty_in_ram: Vec<Chunk>,
     /// How many frames in RAM the moves so far have given up and not taken again.
     freed_in_ram: u64,
@@ -45,42 +51,31 @@ impl Choice {
     }
 
     /// Lets it take the frames of chunks that hold no array.
-    pub fn allow_empties(&mut self, chunks: &Chunks) {
+    pub fn allow_empties(&mut self, chunks: &Chunks, forecaster: &Forecaster) {
         for (chunk, state) in chunks.all().filter(|(_, state)| state.arrays == 0 && state.pins == 0) {
             match state.place {
-                Place::Gpu => self.empty_on_gpu.push((state.emptied_at, chunk)),
+                Place::Gpu => {
+                    let next_birth = forecaster.next_birth(chunk);
+                    self.empty_on_gpu.push(EmptyChunk { chunk, emptied_at: state.emptied_at, next_birth });
+                }
                 Place::Ram => self.empty_in_ram.push(chunk),
                 Place::Nowhere => {}
             }
         }
-        // A pool soon reuses what it has just freed, so the chunk that has been empty longest is best.
-        self.empty_on_gpu.sort_unstable_by(|one, other| other.cmp(one));
+        // With no forecast, the chunk that has been empty longest is best, since a pool soon reuses what it has freed.
+        self.empty_on_gpu.sort_unstable_by_key(|empty| (empty.next_birth, Reverse((empty.emptied_at, empty.chunk))));
     }
 
-    /// Lets it send data to RAM, except that of the sorted chunks `in_use`. The data that is wanted last goes first.
-    pub fn allow_victims(&mut self, chunks: &Chunks, arrays: &Arrays, forecaster: &Forecaster, in_use: &[Chunk]) {
-        let may_go = |&(chunk, state): &(Chunk, &State)| {
-            state.place == Place::Gpu && state.arrays > 0 && state.pins == 0 && in_use.binary_search(&chunk).is_err()
-        };
-        let mut wanted_at: BTreeMap<Chunk, Time> =
-            chunks.all().filter(may_go).map(|(chunk, _)| (chunk, NEVER)).collect();
-
-        // A chunk is wanted as soon as any region in it is, or a new array is made in the room between them.
-        let regions = arrays.regions().map(|region| (forecaster.wanted_at(region), &region.addresses));
-        for (time, addresses) in regions.chain(forecaster.births()) {
-            for (_, soonest) in wanted_at.range_mut(chunks.covering(addresses)) {
-                *soonest = time.min(*soonest);
-            }
-        }
-        self.victims = wanted_at.into_iter().map(|(chunk, time)| (time, chunk)).collect();
-        self.victims.sort_unstable();
+    /// Lets it send these chunks' data to RAM, the last of them first.
+    pub fn allow_victims(&mut self, victims: Vec<Victim>) {
+        self.victims = victims;
     }
 
     pub fn next_source(&self) -> Option<Source> {
         if self.unused_frames > 0 {
             Some(Source::Unused)
-        } else if let Some(&(emptied_at, _)) = self.empty_on_gpu.last() {
-            Some(Source::Empty { emptied_at })
+        } else if let Some(&EmptyChunk { emptied_at, next_birth, .. }) = self.empty_on_gpu.last() {
+            Some(Source::Empty { emptied_at, next_birth })
         } else {
             self.victims.last().map(|_| Source::Victim)
         }
@@ -88,7 +83,7 @@ impl Choice {
 
     /// When the data that would be sent to RAM next is wanted.
     pub fn next_victim_wanted_at(&self) -> Time {
-        self.victims.last().map_or(NEVER, |&(wanted_at, _)| wanted_at)
+        self.victims.last().map_or(NEVER, |victim| victim.wanted_at)
     }
 
     /// Takes a frame for a chunk, and says whether there was one to be had.
@@ -104,9 +99,9 @@ impl Choice {
     /// Takes frames from chunks until this many are unused, or no more can be taken.
     pub fn make_room(&mut self, frames: i64) {
         while self.unused_frames < frames {
-            if let Some((_, chunk)) = self.empty_on_gpu.pop() {
+            if let Some(EmptyChunk { chunk, .. }) = self.empty_on_gpu.pop() {
                 self.add(chunk, Place::Gpu, Place::Nowhere, Contents::Dropped);
-            } else if let Some((_, chunk)) = self.victims.pop() {
+            } else if let Some(Victim { chunk, .. }) = self.victims.pop() {
                 self.add(chunk, Place::Gpu, Place::Ram, Contents::Copied);
             } else {
                 return;

@@ -56,17 +56,22 @@ pub struct Chunks {
     pub bytes: u64,
     states: BTreeMap<Chunk, State>,
     on_gpu: u64,
+    pinned_on_gpu: u64,
     in_ram: u64,
     occupied: u64,
 }
 
 impl Chunks {
     pub fn new(bytes: u64) -> Self {
-        Self { bytes, states: BTreeMap::new(), on_gpu: 0, in_ram: 0, occupied: 0 }
+        Self { bytes, states: BTreeMap::new(), on_gpu: 0, pinned_on_gpu: 0, in_ram: 0, occupied: 0 }
     }
 
     pub fn on_gpu(&self) -> u64 {
         self.on_gpu
+    }
+
+    pub fn pinned_on_gpu(&self) -> u64 {
+        self.pinned_on_gpu
     }
 
     pub fn in_ram(&self) -> u64 {
@@ -115,6 +120,8 @@ impl Chunks {
         let after = *state;
 
         self.on_gpu = self.on_gpu + u64::from(after.place == Place::Gpu) - u64::from(before.place == Place::Gpu);
+        let is_pinned_on_gpu = |state: State| u64::from(state.place == Place::Gpu && state.pins > 0);
+        self.pinned_on_gpu = self.pinned_on_gpu + is_pinned_on_gpu(after) - is_pinned_on_gpu(before);
         self.in_ram = self.in_ram + u64::from(after.place == Place::Ram) - u64::from(before.place == Place::Ram);
         self.occupied = self.occupied + u64::from(after.arrays > 0) - u64::from(before.arrays > 0);
         if after.place == Place::Nowhere && after.arrays == 0 && after.pins == 0 {

@@ -82,7 +82,7 @@ impl Scales<'_> {
         let Some(source) = choice.next_source() else { return false };
         // Once the displaced data is wanted, it is the one that loses. Uses after that are no gain.
         let (cost, gains_end) = if self.displaces_data(source, part.chunk) {
-            (self.swap_crossings, choice.next_victim_wanted_at())
+            (self.swap_crossings, choice.next_victim_wanted_at().max(displaced_at(source)))
         } else {
             (1.0, NEVER)
         };
@@ -97,7 +97,7 @@ impl Scales<'_> {
             Source::Unused => false,
             Source::Victim => true,
             // A frame that temporaries come and go in only looks spare, unless the chunk will soon give it back.
-            Source::Empty { emptied_at } => {
+            Source::Empty { emptied_at, .. } => {
                 let mut regions = self.arrays.regions_within(self.chunks.addresses(chunk));
                 self.forecaster.will_recur(emptied_at) && !regions.all(|region| self.forecaster.will_be_freed(region))
             }
@@ -112,5 +112,13 @@ impl Scales<'_> {
             loss += share(self.chunks, bytes) * self.forecaster.passes_before(region, end);
         }
         loss
+    }
+}
+
+/// No data has to leave for an empty chunk's sake until an array is made in it.
+fn displaced_at(source: Source) -> Time {
+    match source {
+        Source::Empty { next_birth, .. } => next_birth,
+        Source::Unused | Source::Victim => 0,
     }
 }

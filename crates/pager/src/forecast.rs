@@ -1,14 +1,13 @@
 //! When a region will be used, by what happened after the echo of its last use.
 
-use std::ops::Range;
-
 use crate::arrays::Region;
+use crate::births::Births;
+use crate::chunks::Chunk;
 use crate::history::{History, Sequel, Time, Use};
 use crate::kernels::Kernels;
 
 /// A forecast looks no further ahead than this many uses.
 const MOST_USES_FORESEEN: usize = 64;
-const MOST_BIRTHS_FORESEEN: usize = 2048;
 
 /// Uses that add up to fewer passes than this over a region lose too little in RAM to keep it on the GPU.
 const PASSES_THAT_MATTER: f64 = 0.5;
@@ -17,6 +16,7 @@ pub const NEVER: Time = Time::MAX;
 
 pub struct Forecaster<'a> {
     pub history: &'a History,
+    pub births: &'a Births,
     pub kernels: &'a Kernels,
     /// The earlier launch that the next one is expected to repeat.
     pub expected_echo: Option<Time>,
@@ -99,12 +99,13 @@ impl Forecaster<'_> {
         self.expected_echo.is_some_and(|expected_echo| time >= expected_echo)
     }
 
-    /// When and where arrays are expected to be made. A pool that has settled puts them where it did the last time.
-    pub fn births(&self) -> impl Iterator<Item = (Time, &Range<u64>)> {
-        let now = self.history.now();
-        let expected_echo = self.expected_echo.unwrap_or(NEVER);
-        let births = self.history.births_since(expected_echo).take(MOST_BIRTHS_FORESEEN);
-        births.map(move |birth| (now + (birth.time - expected_echo), &birth.addresses))
+    /// When an array is next expected to be made in a chunk.
+    pub fn next_birth(&self, chunk: Chunk) -> Time {
+        let Some(expected_echo) = self.expected_echo else { return NEVER };
+        match self.births.first_since(chunk, expected_echo) {
+            Some(last_time) => self.history.now() + (last_time - expected_echo),
+            None => NEVER,
+        }
     }
 
     /// Calls `visit` with the time and the passes of each expected use.

@@ -15,7 +15,6 @@ pub type UseId = u64;
 /// Older uses are forgotten, which bounds the history at about 40 MiB. A program whose step has more uses than this
 /// is never seen to repeat, and is paged by age alone.
 const MOST_USES: usize = 1 << 18;
-const MOST_BIRTHS: usize = 1 << 16;
 
 pub struct PastLaunch {
     pub kernel: Kernel,
@@ -41,15 +40,8 @@ pub enum Sequel {
     Freed(Time),
 }
 
-/// Where an array was made.
-pub struct Birth {
-    pub time: Time,
-    pub addresses: Range<u64>,
-}
-
 #[derive(Default)]
 pub struct History {
-    births: VecDeque<Birth>,
     launches: VecDeque<PastLaunch>,
     uses: VecDeque<Use>,
     forgotten_launches: u64,
@@ -82,17 +74,6 @@ impl History {
     pub fn back_from(&self, last: Option<UseId>) -> impl Iterator<Item = &Use> {
         let first = last.and_then(|id| self.find_use(id));
         std::iter::successors(first, |later| self.find_use(later.previous?))
-    }
-
-    pub fn births_since(&self, time: Time) -> impl Iterator<Item = &Birth> {
-        self.births.range(self.births.partition_point(|birth| birth.time < time)..)
-    }
-
-    pub fn add_birth(&mut self, addresses: Range<u64>) {
-        if self.births.len() == MOST_BIRTHS {
-            self.births.pop_front();
-        }
-        self.births.push_back(Birth { time: self.now(), addresses });
     }
 
     pub fn begin_launch(&mut self, kernel: Kernel, class: ClassId, regions_made: RegionId) {

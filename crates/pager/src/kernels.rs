@@ -3,9 +3,9 @@
 //! The loss is counted in *passes*: how often the data could have crossed the link in the time lost. A kernel that
 //! streams through an array makes about one pass, a matrix product many, and one that looks up a few rows almost none.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
+use rustc_hash::FxHashMap;
 use vramscope_model::work::Kernel;
 
 /// Until a kernel has been timed it is taken to read its data once. That is enough to keep the data on the GPU, and
@@ -22,9 +22,9 @@ const RETIMING_FACTOR: u64 = 4;
 pub type ClassId = usize;
 
 /// Launches of one kernel on data of about one size, which are taken to behave alike.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct ClassKey {
-    kernel: usize,
+    kernel: Kernel,
     bytes_log2: u32,
 }
 
@@ -54,17 +54,17 @@ struct Class {
 
 pub struct Kernels {
     pub link_bytes_per_second: f64,
-    ids: BTreeMap<ClassKey, ClassId>,
+    ids: FxHashMap<ClassKey, ClassId>,
     classes: Vec<Class>,
 }
 
 impl Kernels {
     pub fn new(link_bytes_per_second: f64) -> Self {
-        Self { link_bytes_per_second, ids: BTreeMap::new(), classes: Vec::new() }
+        Self { link_bytes_per_second, ids: FxHashMap::default(), classes: Vec::new() }
     }
 
     pub fn class(&mut self, kernel: Kernel, named_bytes: u64) -> ClassId {
-        let key = ClassKey { kernel: kernel.0, bytes_log2: named_bytes.max(1).ilog2() };
+        let key = ClassKey { kernel, bytes_log2: named_bytes.max(1).ilog2() };
         *self.ids.entry(key).or_insert_with(|| {
             self.classes.push(Class::default());
             self.classes.len() - 1
@@ -91,7 +91,11 @@ impl Kernels {
 
     /// What a launch is expected to lose with this much of its data in RAM.
     pub fn loss(&self, class: ClassId, bytes_in_ram: u64) -> Duration {
-        let seconds = self.passes(class) * bytes_in_ram as f64 / self.link_bytes_per_second;
+        self.time_on_link(self.passes(class), bytes_in_ram)
+    }
+
+    pub fn time_on_link(&self, passes: f64, bytes: u64) -> Duration {
+        let seconds = passes * bytes as f64 / self.link_bytes_per_second;
         Duration::try_from_secs_f64(seconds).unwrap_or_default()
     }
 

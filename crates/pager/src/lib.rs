@@ -9,12 +9,13 @@
 //! | Where is each chunk? | `chunks` |
 //! | What does a pointer in a kernel's parameters stand for? | `arrays` |
 //! | Which earlier launch is this one a repeat of? | `history`, `echo` |
-//! | So when is this data used next? | `forecast` |
+//! | So when is this data used next, or this chunk filled again? | `forecast`, `births` |
 //! | What does a kernel lose when its data is in RAM? | `kernels` |
 //! | Does it pay to bring a chunk back for a launch? | `fetch` |
-//! | Which chunks should make room? | `choice` |
+//! | Which chunks should make room? | `choice`, `victims` |
 
 mod arrays;
+mod births;
 mod choice;
 mod chunks;
 mod echo;
@@ -23,6 +24,7 @@ mod forecast;
 mod history;
 mod kernels;
 mod pager;
+mod victims;
 
 pub use chunks::{Chunk, Contents, Move, Place};
 pub use kernels::Trial;

@@ -6,6 +6,7 @@ use std::time::Duration;
 use vramscope_model::work::Kernel;
 
 use crate::arrays::{Arrays, RegionKey};
+use crate::births::Births;
 use crate::choice::Choice;
 use crate::chunks::{Chunk, Chunks, Contents, Move, Place};
 use crate::echo::{self, Echoes, Operand};
@@ -13,6 +14,7 @@ use crate::fetch::{self, PartInRam, Scales};
 use crate::forecast::Forecaster;
 use crate::history::{History, Sequel};
 use crate::kernels::{ClassId, Kernels, Trial};
+use crate::victims::{Ranking, Victim};
 
 /// What a move costs on this machine.
 #[derive(Clone, Copy, Debug)]
@@ -65,8 +67,10 @@ pub struct Pager {
     chunks: Chunks,
     arrays: Arrays,
     history: History,
+    births: Births,
     echoes: Echoes,
     kernels: Kernels,
+    ranking: Ranking,
     peak_occupied: u64,
 }
 
@@ -79,8 +83,10 @@ impl Pager {
             chunks: Chunks::new(chunk_bytes),
             arrays: Arrays::new(chunk_bytes),
             history: History::default(),
+            births: Births::default(),
             echoes: Echoes::default(),
             kernels: Kernels::new(link_bytes_per_second),
+            ranking: Ranking::default(),
             peak_occupied: 0,
         }
     }
@@ -100,6 +106,21 @@ impl Pager {
         self.chunks.state(chunk).place
     }
 
+    /// How many chunks on the GPU are not pinned there.
+    pub fn movable_on_gpu(&self) -> u64 {
+        self.chunks.on_gpu() - self.chunks.pinned_on_gpu()
+    }
+
+    pub fn has_data_in_ram(&self) -> bool {
+        self.chunks.in_ram() > 0
+    }
+
+    /// How long the part of these addresses that is in RAM takes to cross the link.
+    pub fn crossing_time(&self, addresses: &Range<u64>) -> Duration {
+        let in_ram = fetch::parts_in_ram(&self.chunks, std::slice::from_ref(addresses));
+        self.kernels.time_on_link(1.0, in_ram.iter().map(|part| part.bytes).sum())
+    }
+
     /// With this many frames on the GPU, no data would have had to leave it.
     pub fn frames_needed(&self) -> u64 {
         self.peak_occupied
@@ -114,8 +135,8 @@ impl Pager {
         self.arrays_freed_within(&addresses);
         for chunk in self.chunks.covering(&addresses) {
             self.chunks.change(chunk, |state| state.arrays += 1);
+            self.births.add(chunk, self.history.now());
         }
-        self.history.add_birth(addresses.clone());
         self.arrays.add(addresses, self.history.now());
         self.peak_occupied = self.peak_occupied.max(self.chunks.occupied());
     }
@@ -129,10 +150,8 @@ impl Pager {
 
     pub fn array_freed(&mut self, start: u64) {
         let now = self.history.now();
-        let Some((addresses, last_uses)) = self.arrays.remove(start) else { return };
-        for last_use in last_uses {
-            self.history.set_sequel(last_use, Sequel::Freed(now));
-        }
+        let end_use = |last_use| self.history.set_sequel(last_use, Sequel::Freed(now));
+        let Some(addresses) = self.arrays.remove(start, end_use) else { return };
         for chunk in self.chunks.covering(&addresses) {
             self.chunks.change(chunk, |state| {
                 state.arrays -= 1;
@@ -142,10 +161,9 @@ impl Pager {
     }
 
     /// The moves that give a frame to each chunk of an array that has just been made.
-    pub fn frames_for(&self, addresses: &Range<u64>, claim: Claim) -> Vec<Move> {
-        let in_use: Vec<Chunk> = self.chunks.covering(addresses).collect();
+    pub fn frames_for(&mut self, addresses: &Range<u64>, claim: Claim) -> Vec<Move> {
         let mut needy = Vec::new();
-        for &chunk in &in_use {
+        for chunk in self.chunks.covering(addresses) {
             let state = self.chunks.state(chunk);
             // The new array has no contents yet. If it has a chunk in RAM to itself, that can move with no copy.
             let is_free_to_move = state.arrays == 1 && state.pins == 0 && claim == Claim::AnyFrame;
@@ -157,6 +175,7 @@ impl Pager {
             return Vec::new();
         }
 
+        let in_use: Vec<Chunk> = self.chunks.covering(addresses).collect();
         let mut choice = match claim {
             Claim::AnyFrame => self.choice_of(needy.len() as i64, &in_use),
             Claim::SpareFrames => self.choice_of_spare(needy.len() as i64),
@@ -234,7 +253,7 @@ impl Pager {
         let class = self.kernels.class(launch.kernel, named_bytes);
         self.record(launch.kernel, class, &regions);
         // A program that fits is not even timed.
-        if self.chunks.in_ram() == 0 {
+        if !self.has_data_in_ram() {
             return Advice::default();
         }
 
@@ -262,8 +281,10 @@ impl Pager {
         let mut in_use: Vec<Chunk> = named.iter().flat_map(|addresses| self.chunks.covering(addresses)).collect();
         in_use.sort_unstable();
         let mut choice = Choice::new(self.unused_frames());
-        choice.allow_empties(&self.chunks);
-        choice.allow_victims(&self.chunks, &self.arrays, &self.forecaster(), &in_use);
+        choice.allow_empties(&self.chunks, &self.forecaster());
+        // One is needed even if there are frames to spare, since its next use bounds what a fetch gains.
+        let victim_count = (candidates.len() as i64 - choice.spare_frames()).max(1);
+        choice.allow_victims(self.best_victims(victim_count as usize, &in_use));
 
         let scales = Scales {
             chunks: &self.chunks,
@@ -283,8 +304,10 @@ impl Pager {
     /// The oldest first.
     fn select_regions(&mut self, launch: &Launch) -> Vec<RegionKey> {
         let now = self.history.now();
-        let selected = launch.pointers.iter().filter_map(|&pointer| self.arrays.select(launch.kernel, pointer, now));
-        let mut regions: Vec<RegionKey> = selected.collect();
+        let mut regions = Vec::with_capacity(launch.pointers.len());
+        for &pointer in launch.pointers {
+            regions.extend(self.arrays.select(launch.kernel, pointer, now));
+        }
         regions.sort_unstable();
         regions.dedup();
         regions
@@ -297,7 +320,7 @@ impl Pager {
 
         self.history.begin_launch(kernel, class, self.arrays.next_id());
         for (index, &key) in regions.iter().enumerate() {
-            let Some(region) = self.arrays.region_mut(key) else { continue };
+            let region = self.arrays.region_mut(key);
             region.last_echo = echo.and_then(|echo| echo::counterpart(&self.history, echo, &operands, index));
             region.last_use = Some(self.history.add_use(key.id, region.last_use));
         }
@@ -313,22 +336,31 @@ impl Pager {
     }
 
     fn forecaster(&self) -> Forecaster<'_> {
-        Forecaster { history: &self.history, kernels: &self.kernels, expected_echo: self.echoes.expected() }
+        let Self { history, births, kernels, .. } = self;
+        Forecaster { history, births, kernels, expected_echo: self.echoes.expected() }
     }
 
-    /// A choice that has this many frames to give, if they can be had. Ranking victims is slow, so it is put off.
-    fn choice_of(&self, frames: i64, in_use: &[Chunk]) -> Choice {
+    /// A choice that has this many frames to give, if they can be had.
+    fn choice_of(&mut self, frames: i64, in_use: &[Chunk]) -> Choice {
         let mut choice = self.choice_of_spare(frames);
         if choice.spare_frames() < frames {
-            choice.allow_victims(&self.chunks, &self.arrays, &self.forecaster(), in_use);
+            choice.allow_victims(self.best_victims((frames - choice.spare_frames()) as usize, in_use));
         }
         choice
+    }
+
+    fn best_victims(&mut self, count: usize, in_use: &[Chunk]) -> Vec<Victim> {
+        if let Some(victims) = self.ranking.best_if_recent(&self.chunks, count, in_use, self.history.now()) {
+            return victims;
+        }
+        self.ranking = Ranking::new(&self.chunks, &self.arrays, &self.forecaster());
+        self.ranking.best(&self.chunks, count, in_use)
     }
 
     fn choice_of_spare(&self, frames: i64) -> Choice {
         let mut choice = Choice::new(self.unused_frames());
         if choice.spare_frames() < frames {
-            choice.allow_empties(&self.chunks);
+            choice.allow_empties(&self.chunks, &self.forecaster());
         }
         choice
     }

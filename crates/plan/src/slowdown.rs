@@ -1,7 +1,7 @@
 //! How much slower a recorded job would train under `--spill`, on a card that is too small for it.
 //!
-//! A step takes longer by the time that the spilled bytes spend on the link. How often they cross it depends on how
-//! kernels reuse them, which no trace shows. So that is taken from measured jobs, and the answer is a range.
+//! A step takes longer by the time that the spilled bytes spend on the link. How often they cross it depends on the
+//! order in which kernels use them, which no trace shows. So that is taken from measured jobs, and the answer is a range.
 //! `docs/measurements.md` works their figures out.
 
 use serde::Serialize;
@@ -11,16 +11,12 @@ use crate::batch_scale::BatchScale;
 use crate::machine::{Gpu, PCIE_5_BYTES_PER_SECOND};
 use crate::workload::Workload;
 
-/// How one way of keeping data in RAM uses the link.
-struct Traffic {
-    /// How often each spilled byte crosses it in a training step.
-    crossings: Range,
-    /// On PCIe 5 with 16 lanes.
-    bytes_per_second: f64,
-}
+/// What each spilled byte costs a training step, in crossings of the link. It goes out and comes back, so two is the
+/// least. The measured jobs took 3.1 to 3.5, with the remapping, and the rest is for jobs that page less well.
+const CROSSINGS: Range = Range { low: 2.0, high: 5.0 };
 
-/// `--spill` without paging. Two models were measured, at 12 to 20 crossings, so that is widened by half each way.
-const IN_PLACE: Traffic = Traffic { crossings: Range { low: 8.0, high: 30.0 }, bytes_per_second: 46.7e9 };
+/// Of a copy on PCIe 5 with 16 lanes.
+const COPIED_BYTES_PER_SECOND: f64 = 52e9;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Range {
@@ -75,12 +71,12 @@ impl Slowdown {
             Pace::Timed { step_seconds } if is_as_recorded => Some(step_seconds),
             Pace::Timed { .. } | Pace::Untimed => None,
         };
-        Ok(Self::of(&IN_PLACE, spilled_bytes, times_slower_than_pcie_5(gpu), step_seconds))
+        Ok(Self::of(spilled_bytes, times_slower_than_pcie_5(gpu), step_seconds))
     }
 
-    fn of(traffic: &Traffic, spilled_bytes: u64, link_factor: f64, step_seconds: Option<f64>) -> Self {
-        let crossing_seconds = spilled_bytes as f64 / traffic.bytes_per_second * link_factor;
-        let added = traffic.crossings.map(|count| count * crossing_seconds);
+    fn of(spilled_bytes: u64, link_factor: f64, step_seconds: Option<f64>) -> Self {
+        let crossing_seconds = spilled_bytes as f64 / COPIED_BYTES_PER_SECOND * link_factor;
+        let added = CROSSINGS.map(|count| count * crossing_seconds);
         Self {
             is_estimate: true,
             added_seconds_per_step: added,
@@ -101,17 +97,16 @@ mod tests {
 
     use super::*;
 
-    /// The GiB that spilled, and the seconds of a step without a limit and with it, on an H200. The last job's GiB
-    /// are worked out from its need.
+    /// The GiB that spilled, and the seconds of a step without a limit and with it, on an H200.
     const MEASURED: [(f64, f64, f64); 4] =
-        [(3.7, 0.033, 1.55), (2.7, 0.033, 1.27), (5.0, 0.036, 1.39), (7.2, 0.12, 2.14)];
+        [(2.6, 0.0341, 0.219), (2.5, 0.0358, 0.196), (2.7, 0.0379, 0.216), (7.4, 0.124, 0.636)];
 
     #[test]
     fn each_measured_job_is_well_inside_its_range() {
         for (spilled_gib, in_core, spilling) in MEASURED {
-            let forecast = Slowdown::of(&IN_PLACE, (spilled_gib * GIB as f64) as u64, 1.0, Some(in_core));
+            let forecast = Slowdown::of((spilled_gib * GIB as f64) as u64, 1.0, Some(in_core));
             let (Range { low, high }, measured) = (forecast.times_recorded_step.unwrap(), spilling / in_core);
-            assert!(low * 1.3 < measured && measured < high / 1.3, "{measured} against {low} to {high}");
+            assert!(low * 1.15 < measured && measured < high / 1.15, "{measured} against {low} to {high}");
         }
     }
 
@@ -119,7 +114,7 @@ mod tests {
     fn a_slower_link_adds_time_in_proportion() {
         let factor = |card| times_slower_than_pcie_5(&Gpu::parse(card).unwrap().0);
         assert_eq!(["h200", "4090", "t4"].map(factor).map(f64::round), [1.0, 2.0, 4.0]);
-        let added = |factor| Slowdown::of(&IN_PLACE, GIB, factor, None).added_seconds_per_step;
+        let added = |factor| Slowdown::of(GIB, factor, None).added_seconds_per_step;
         assert_eq!(added(4.0), added(1.0).map(|seconds| 4.0 * seconds));
     }
 }

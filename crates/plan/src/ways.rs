@@ -71,7 +71,7 @@ pub enum Way {
         least_seconds_per_pass: f64,
         link_bytes_per_second: u64,
         link_times_slower_than_pcie_5: f64,
-        /// Without paging. Just one of these two is present.
+        /// Just one of these two is present.
         slowdown: Option<Slowdown>,
         no_slowdown_reason: Option<NoSlowdown>,
     },
@@ -325,7 +325,7 @@ impl Search<'_> {
         };
         let short_bytes = self.check.margin_bytes.unwrap_or(0).unsigned_abs();
         // What the card lacks goes to RAM, and so does what `--spill` leaves free on it.
-        let spilled_bytes = short_bytes + spill::headroom_bytes(machine.gpu.usable_bytes);
+        let spilled_bytes = short_bytes + spill::headroom_bytes(machine.gpu.usable_bytes) + spill::SPARE_BYTES;
         let ram_bytes = spilled_bytes.clamp(data - room, data) * machine.gpu_count;
         let all_data = data * machine.gpu_count;
 

@@ -63,7 +63,6 @@ impl SharedMemory {
         job.limit_bytes.set(options.limit_bytes.unwrap_or(0));
         job.slim.set(options.slim.into());
         job.spill.set(options.spill.into());
-        job.paging.set(options.paging.into());
         job.layout.set(LAYOUT);
         Ok(shared)
     }

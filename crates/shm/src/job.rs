@@ -22,8 +22,6 @@ pub struct Job {
     pub limit_bytes: Word,
     pub slim: Word,
     pub spill: Word,
-    /// Under `spill`, data moves between the GPU and RAM.
-    pub paging: Word,
     /// The most that the job may spill, going by its cgroup.
     pub spill_allowance_bytes: Word,
     pub book_count: Word,

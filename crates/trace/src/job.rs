@@ -51,7 +51,7 @@ pub enum Ending {
 pub struct Options {
     pub slim: bool,
     pub spill: bool,
-    /// Under `spill`, data moves between the GPU and RAM.
+    /// Data moved between the GPU and RAM. In a trace of format 1, `spill` left it where it first fell.
     pub paging: bool,
     pub limit_bytes: Option<u64>,
 }

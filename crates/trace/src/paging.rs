@@ -2,9 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-/// Set to 1, it turns paging on under `--spill`. Paging has not run on a real GPU, so it is only for those who ask.
-pub const PAGING_VARIABLE: &str = "VRAMSCOPE_PAGING";
-
 /// Traffic, counts and time lost can be of any size, so code that adds them up must saturate.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -22,6 +19,8 @@ pub struct Paging {
     pub stop_count: u64,
     /// Stops that were given up because the GPU did not fall idle, or a graph was being captured.
     pub missed_stop_count: u64,
+    /// Launches of graphs that name no data, while some was in RAM. What they lost is not in `slowed_ns`.
+    pub unseen_graph_count: u64,
     /// The driver lacks a call that moving needs, so data stayed where it first fell.
     pub driver_is_too_old: bool,
     /// The most that had to stay put because another process could reach it.

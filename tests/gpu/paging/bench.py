@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
-"""Times a step of each job with no limit, with --spill alone, with paging, and with what a user would do instead.
+"""Times a step of each job with no limit, under --spill, and with what a user would do instead.
 
 Usage: bench.py PATH/TO/vramscope [--only WORD]
-It needs PyTorch, torchvision, transformers and pynvml, and a GPU of 40 GB or more to itself. It prints a Markdown
-table, and fails if a run fails, passes its limit, or gets another result than the run with no limit.
+It needs PyTorch, torchvision, transformers, CuPy, Flax and pynvml, and a GPU of 40 GB or more to itself. It prints a
+Markdown table, and fails if a run fails, passes its limit, or gets another result than the run with no limit.
 """
 
 import argparse
@@ -15,7 +15,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 WORKLOADS = Path(__file__).resolve().parent / "workloads.py"
@@ -23,7 +23,7 @@ GiB = 1 << 30
 # Some kernels add in no fixed order, and cuDNN picks its algorithms by the memory that is free.
 TOLERANCE = 2e-3
 HEADER = (
-    "| Seconds a step | Limit | No limit | `--spill` | Paging | Paged in, whole run | With a code change |\n"
+    "| Seconds a step | Limit | No limit | `--spill` | Times slower | In RAM | With a code change |\n"
     "|---|---|---|---|---|---|---|"
 )
 
@@ -42,21 +42,32 @@ class Job:
     title: str
     workload: str
     limit_gib: int
-    allocator: str = ""
+    environment: dict[str, str] = field(default_factory=dict)
+    # Added only under the limit.
+    limited_environment: dict[str, str] = field(default_factory=dict)
     peer: Peer | None = None
     runs: int = 1
 
 
 SAVE_ON_CPU = Peer("`save_on_cpu`", "resnet_with_save_on_cpu", "torch")
 ACCELERATE = Peer("accelerate's offload", "generate_with_accelerate", "accelerate")
+ALLOCATOR = "PYTORCH_CUDA_ALLOC_CONF"
+# JAX's pool is a fraction of the card, and so of the limit.
+LARGE_POOL = {"XLA_PYTHON_CLIENT_MEM_FRACTION": "3"}
+NO_GRAPHS = {"XLA_FLAGS": "--xla_gpu_enable_command_buffer="}
 JOBS = {
     "resnet-native": Job("ResNet-50", "resnet", 4, peer=SAVE_ON_CPU),
-    "resnet-expandable": Job("ResNet-50, expandable segments", "resnet", 4, "expandable_segments:True"),
-    "resnet-async": Job("ResNet-50, `cudaMallocAsync`", "resnet", 4, "backend:cudaMallocAsync"),
+    "resnet-expandable": Job("ResNet-50, expandable segments", "resnet", 4, {ALLOCATOR: "expandable_segments:True"}),
+    "resnet-async": Job("ResNet-50, `cudaMallocAsync`", "resnet", 4, {ALLOCATOR: "backend:cudaMallocAsync"}),
     # Any cost here is smaller than the difference between two runs, so it takes several.
     "resnet-fits": Job("ResNet-50, which fits", "resnet", 16, runs=5),
+    # The pager follows a job's first 10,000 launches even if it fits, which are all of the run above.
+    "resnet-fits-long": Job("ResNet-50, which fits, in 40 steps", "resnet_for_long", 16, runs=5),
     "generate": Job("Generation", "generate", 6, peer=ACCELERATE),
     "finetune": Job("Fine-tuning", "finetune", 24),
+    "cupy": Job("Conjugate gradients in CuPy", "conjugate_gradients", 4),
+    "jax-kernels": Job("Flax, without graphs", "flax", 6, NO_GRAPHS, LARGE_POOL),
+    "jax-graphs": Job("Flax, as one graph", "flax", 6, {}, LARGE_POOL),
 }
 
 
@@ -64,13 +75,18 @@ class RunFailed(Exception):
     pass
 
 
-def run(workload, allocator, before=(), paging=False):
-    """Returns what the workload says of itself."""
-    env = {**os.environ, "PYTORCH_CUDA_ALLOC_CONF": allocator, "VRAMSCOPE_PAGING": str(int(paging))}
-    argv = [*before, sys.executable, WORKLOADS, workload]
-    with subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, env=env) as process:
+def start(workload, environment, before=()):
+    """It imports its packages, and then waits for `finish`."""
+    env = {**os.environ, ALLOCATOR: "", **environment}
+    pipes = {name: subprocess.PIPE for name in ("stdin", "stdout", "stderr")}
+    return subprocess.Popen([*before, sys.executable, WORKLOADS, workload], text=True, env=env, **pipes)
+
+
+def finish(process):
+    """Lets the workload run, and returns what it says of itself."""
+    with process:
         try:
-            stdout, stderr = process.communicate(timeout=240)
+            stdout, stderr = process.communicate("go\n", timeout=240)
         except subprocess.TimeoutExpired as error:
             # vramscope passes this signal on. A kill would leave the job on the GPU, to slow down the later runs.
             process.terminate()
@@ -81,28 +97,25 @@ def run(workload, allocator, before=(), paging=False):
     return next(json.loads(line[7:]) for line in stdout.splitlines() if line.startswith("RESULT "))
 
 
-def run_limited(tool, job, paging):
-    with tempfile.TemporaryDirectory() as folder:
-        report, trace = Path(folder, "report"), Path(folder, "trace")
-        before = [tool, "run", "--json", report, "-o", trace, "--limit", f"{job.limit_gib}GiB", "--spill", "--"]
-        said = run(job.workload, job.allocator, before, paging)
-        device = json.loads(report.read_text())["processes"][0]["devices"][0]
-    if said["nvml_peak"] > job.limit_gib * GiB:
-        raise RunFailed(f"NVML saw {said['nvml_peak'] >> 20} MiB, which is over the limit")
-    if paging and (not device.get("paging") or device["paging"]["driver_is_too_old"]):
-        raise RunFailed("paging was off")
-    return {**said, "paging": device.get("paging")}
-
-
-def ways_to_run(tool, job):
+def start_each_way(tool, job, report):
+    limit = ["--limit", f"{job.limit_gib}GiB", "--spill"]
+    traced = [tool, "run", "--json", report, "-o", report.with_suffix(".trace"), *limit, "--"]
     ways = {
-        "no limit": lambda: run(job.workload, job.allocator),
-        "spill": lambda: run_limited(tool, job, paging=False),
-        "paging": lambda: run_limited(tool, job, paging=True),
+        "no limit": start(job.workload, job.environment),
+        "spill": start(job.workload, {**job.environment, **job.limited_environment}, traced),
     }
     if job.peer and importlib.util.find_spec(job.peer.package):
-        ways["peer"] = lambda: run(job.peer.workload, job.allocator)
+        ways["peer"] = start(job.peer.workload, job.environment)
     return ways
+
+
+def ram_taken(job, said, report):
+    device = json.loads(report.read_text())["processes"][0]["devices"][0]
+    if said["nvml_peak"] > job.limit_gib * GiB:
+        raise RunFailed(f"NVML saw {said['nvml_peak'] >> 20} MiB, which is over the limit")
+    if device["paging"]["driver_is_too_old"]:
+        raise RunFailed("the driver is too old for paging")
+    return device["peak_spilled_bytes"]
 
 
 def check_result(said, unlimited):
@@ -128,13 +141,22 @@ def peer_cell(peer, runs):
     return f"{peer.title}: {seconds(runs)}{memory}"
 
 
+def times_slower(results):
+    if not results["no limit"] or not results["spill"]:
+        return ""
+    unlimited, limited = (statistics.median(said["seconds"] for said in results[way]) for way in ("no limit", "spill"))
+    return f"{limited / unlimited:.2f}"
+
+
 def row(job, results):
-    paged_in = [said["paging"]["moved_in_bytes"] for said in results["paging"]]
+    in_ram = [said["ram_bytes"] for said in results["spill"]]
     cells = [
         job.title,
         f"{job.limit_gib} GiB",
-        *(seconds(results[way]) for way in ("no limit", "spill", "paging")),
-        f"{statistics.median(paged_in) / GiB:.1f} GiB" if paged_in else "",
+        seconds(results["no limit"]),
+        seconds(results["spill"]),
+        times_slower(results),
+        f"{max(in_ram) / GiB:.1f} GiB" if in_ram else "",
         peer_cell(job.peer, results.get("peer")),
     ]
     return f"| {' | '.join(cells)} |"
@@ -142,17 +164,26 @@ def row(job, results):
 
 def measure(tool, job):
     """Returns the job's row of the table, and what went wrong. One failed run does not cost the others' figures."""
-    ways = ways_to_run(tool, job)
-    results, problems = {way: [] for way in ways}, []
-    # The ways take turns, so that a machine whose speed drifts treats them alike.
-    for _ in range(job.runs):
-        for way, start in ways.items():
-            try:
-                said = start()
-                check_result(said, results["no limit"])
-                results[way].append(said)
-            except RunFailed as error:
-                problems.append(f"{job.title}, {way}: {error}")
+    with tempfile.TemporaryDirectory() as folder:
+        # Importing takes longer than most runs, so all do that side by side before the first is timed.
+        reports = [Path(folder, f"{number}.json") for number in range(job.runs)]
+        rounds = [start_each_way(tool, job, report) for report in reports]
+        for ways in rounds:
+            for process in ways.values():
+                process.stdout.readline()
+
+        # The ways take turns, so that a machine whose speed drifts treats them alike.
+        results, problems = {way: [] for way in rounds[0]}, []
+        for ways, report in zip(rounds, reports, strict=True):
+            for way, process in ways.items():
+                try:
+                    said = finish(process)
+                    check_result(said, results["no limit"])
+                    if way == "spill":
+                        said["ram_bytes"] = ram_taken(job, said, report)
+                    results[way].append(said)
+                except RunFailed as error:
+                    problems.append(f"{job.title}, {way}: {error}")
     return row(job, results), problems
 
 

@@ -1,9 +1,11 @@
-"""The PyTorch jobs that bench.py times, with random weights. Usage: workloads.py NAME
+"""The jobs that bench.py times, with random weights. Usage: workloads.py NAME
 
-Each prints its result, its fastest step in seconds, and the most that NVML saw it hold after a step.
+Each imports its packages, prints a line and waits for one. It ends by printing its result, its fastest step in seconds,
+and the most that NVML saw it hold after a step.
 """
 
 import contextlib
+import importlib
 import json
 import sys
 import time
@@ -17,22 +19,30 @@ from jobs import said, witness
 VOCABULARY = 128256
 # Under a limit of 6 GiB, this leaves room for the context, the KV cache and the activations.
 OFFLOAD_MEMORY = {0: "3GiB", "cpu": "64GiB"}
+# What is slow to import, by the first word of a job's name.
+LLAMA = ["transformers.models.llama.modeling_llama"]
+PACKAGES = {
+    "resnet": ["torchvision"],
+    "generate": LLAMA,
+    "finetune": LLAMA,
+    "conjugate": ["cupy"],
+    "flax": ["flax", "optax"],
+}
 
 
 def timed(step, count):
-    """Returns the last step's value."""
+    """Returns the last step's value. A step waits for its work, as it must to return a number."""
     times = []
     for _ in range(count):
         start = time.perf_counter()
         value = step()
-        torch.cuda.synchronize()
         times.append(time.perf_counter() - start)
         witness()
     said["seconds"] = min(times)
     return value
 
 
-def resnet(around_forward=contextlib.nullcontext):
+def resnet(around_forward=contextlib.nullcontext, step_count=5):
     """ResNet-50 with a batch of 64, and SGD with momentum."""
     import torchvision
 
@@ -47,7 +57,11 @@ def resnet(around_forward=contextlib.nullcontext):
         optimizer.step()
         return loss.item()
 
-    return timed(step, 5)
+    return timed(step, step_count)
+
+
+def resnet_for_long():
+    return resnet(step_count=40)
 
 
 def resnet_with_save_on_cpu():
@@ -124,7 +138,64 @@ def finetune():
     return timed(step, 4)
 
 
+def conjugate_gradients():
+    """A five-point stencil on a grid of 640 cubed, so that each array is about 1 GiB."""
+    import cupy
+
+    def laplacian(field):
+        result = 6 * field
+        result[1:] -= field[:-1]
+        result[:-1] -= field[1:]
+        result[:, 1:] -= field[:, :-1]
+        result[:, :-1] -= field[:, 1:]
+        return result
+
+    residual = cupy.ones((640, 640, 640), "f4")
+    solution, direction, error = residual * 0, residual.copy(), cupy.vdot(residual, residual)
+
+    def step():
+        nonlocal solution, residual, direction, error
+        change = laplacian(direction)
+        length = error / cupy.vdot(direction, change)
+        solution += length * direction
+        residual -= length * change
+        previous_error, error = error, cupy.vdot(residual, residual)
+        direction = residual + error / previous_error * direction
+        return float(error)
+
+    return timed(step, 5)
+
+
+def flax():
+    """Eight dense layers of 4,096 with Adam, on a batch of 16,384, as one compiled step."""
+    import jax
+    import optax
+    from flax import linen
+
+    model = linen.Sequential([layer for _ in range(8) for layer in (linen.Dense(4096), linen.gelu)])
+    batch = jax.random.normal(jax.random.key(0), (16384, 4096))
+    weights, adam = model.init(jax.random.key(1), batch), optax.adam(1e-4)
+    moments = adam.init(weights)
+
+    @jax.jit
+    def update(weights, moments, batch):
+        loss, gradients = jax.value_and_grad(lambda given: ((model.apply(given, batch) - batch) ** 2).mean())(weights)
+        changes, moments = adam.update(gradients, moments)
+        return optax.apply_updates(weights, changes), moments, loss
+
+    def step():
+        nonlocal weights, moments
+        weights, moments, loss = jax.block_until_ready(update(weights, moments, batch))
+        return float(loss)
+
+    return timed(step, 3)
+
+
 if __name__ == "__main__":
+    for package in PACKAGES[sys.argv[1].split("_")[0]]:
+        importlib.import_module(package)
+    print("Ready", flush=True)
+    sys.stdin.readline()
     torch.manual_seed(0)
     value = globals()[sys.argv[1]]()
     print("RESULT", json.dumps({**said, "value": value}))

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use vramscope_model::Framework;
 use vramscope_model::size::{GIB, MIB};
 
 use super::frames::Frame;
@@ -20,6 +21,10 @@ pub struct PagingToll {
     pub stalled_ms: u64,
     /// An estimate.
     pub slowed_ms: u64,
+    /// What these launches lost is in neither time.
+    pub unseen_graph_count: u64,
+    /// JAX made some of them, and can be told to launch its kernels one by one.
+    pub has_graphs_of_jax: bool,
     /// Largest loss first, without those that have no place or a negligible share.
     pub lines: Vec<LineToll>,
     pub relief: Relief,
@@ -59,6 +64,8 @@ impl PagingToll {
             moved_out_bytes: sum(|paging| paging.moved_out_bytes),
             stalled_ms: sum(|paging| paging.stalled_ms),
             slowed_ms: sum(|paging| paging.slowed_ms),
+            unseen_graph_count: sum(|paging| paging.unseen_graph_count),
+            has_graphs_of_jax: users.iter().any(|(_, usage)| has_graphs_of_jax(usage)),
             lines: lines(&paged),
             relief: relief(summary, device),
         })
@@ -68,6 +75,11 @@ impl PagingToll {
     pub fn lost_ms(&self) -> u64 {
         self.stalled_ms.saturating_add(self.slowed_ms)
     }
+}
+
+fn has_graphs_of_jax(usage: &ProcessDevice) -> bool {
+    let has_graphs = usage.paging_through_ram().is_some_and(|paging| paging.unseen_graph_count > 0);
+    has_graphs && usage.pools.iter().any(|pool| pool.framework == Framework::Jax)
 }
 
 fn lines(paged: &[&Paging]) -> Vec<LineToll> {

@@ -1,8 +1,8 @@
-//! The environment variables that make a job fit a smaller card. Most are for frameworks' pools.
+//! The environment variables of frameworks' pools that make a job fit a smaller card.
 
 use std::collections::BTreeMap;
 
-use vramscope_trace::{PAGING_VARIABLE, Pool};
+use vramscope_trace::Pool;
 
 pub(super) const PYTORCH_VARIABLES: [&str; 2] = ["PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF"];
 const EXPANDABLE: &str = "expandable_segments";
@@ -61,10 +61,6 @@ impl Settings {
             options.push("expandable_segments:True");
             self.variables.insert(name.into(), options.join(","));
         }
-    }
-
-    pub(super) fn turn_on_paging(&mut self) {
-        self.variables.insert(PAGING_VARIABLE.into(), "1".into());
     }
 
     pub(super) fn size_jax_pool(&mut self, pool: &Pool, bytes: u64) {

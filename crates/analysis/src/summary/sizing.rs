@@ -51,7 +51,7 @@ pub fn hides_need(summary: &Summary, finding: &Finding) -> bool {
 /// `None` for a job that used no GPU.
 pub(super) fn request(summary: &Summary) -> Option<Request> {
     let gpu_bytes = summary.devices.iter().map(|device| gpu_bytes(summary, device)).max()?;
-    let mut settings = gpu_need(summary, summary.devices.first()?).settings;
+    let settings = gpu_need(summary, summary.devices.first()?).settings;
     let spilled = summary.most_at_once(|process| total(process.devices.iter().map(|usage| usage.peak_spilled_bytes)));
 
     let mut options = Vec::new();
@@ -63,9 +63,6 @@ pub(super) fn request(summary: &Summary) -> Option<Request> {
     let needs_spill = spilled > 0 || (summary.is_paged() && summary.devices.iter().any(is_beyond_card));
     if needs_spill {
         options.push("--spill");
-        if summary.options.paging {
-            settings.turn_on_paging();
-        }
     }
     let saw_everything = summary.complete && summary.devices.iter().all(|device| device.exact);
     let mut request = Request {

@@ -14,13 +14,13 @@ fn what_a_failed_job_takes_and_lacks_is_a_lower_bound() {
     answer.says(&[
         "Device memory: at least 429 MiB short",
         "and at least 25.8 GiB short of address space",
-        "That takes at least 941 MiB of RAM",
+        "That takes at least 805 MiB of RAM",
         "from at least 15.9 GiB of RAM",
         "That takes at least 559 MiB of RAM, or at least 15.9 GiB",
         "reservations, in at least 1.6 GiB",
     ]);
     assert!(!answer.out.contains("about") && !answer.out.contains("ulimit -v"), "{}", answer.out);
-    plan_for_trace(&ran_out(), &["--gpu", "v100-16gb", "--ram", "512M"]).says(&["they need at least 941 MiB of RAM"]);
+    plan_for_trace(&ran_out(), &["--gpu", "v100-16gb", "--ram", "512M"]).says(&["they need at least 805 MiB of RAM"]);
 }
 
 #[test]
@@ -31,6 +31,6 @@ fn so_is_the_slowdown_of_a_job_that_was_stopped() {
     plan_for_trace(&trace, &["--gpu", "4090", "--ram", "64G"]).says(&[
         "Live tensors (at least)",
         "Host RAM: fits, with at most",
-        "each training step takes at least 2.8 to 10 s longer, which makes it at least 22 to 80 times",
+        "each training step takes at least 0.62 to 1.5 s longer, which makes it at least 5.7 to 13 times",
     ]);
 }

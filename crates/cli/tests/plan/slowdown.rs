@@ -21,7 +21,7 @@ fn the_range_for_a_real_trace_holds_what_was_measured() {
     assert_eq!((&slowdown["is_estimate"], &way["no_slowdown_reason"]), (&true.into(), &Value::Null));
     assert!((0.11..0.14).contains(&slowdown["recorded_step_seconds"].as_f64().unwrap()), "{slowdown}");
     let [low, high] = ends(&slowdown["times_recorded_step"]);
-    assert!((low..high).contains(&(2.14 / 0.12)), "{slowdown}");
+    assert!((low..high).contains(&(0.636 / 0.124)), "{slowdown}");
     assert!(ends(&slowdown["added_seconds_per_step"])[0] > way["least_seconds_per_pass"].as_f64().unwrap());
 }
 
@@ -40,7 +40,7 @@ fn a_step_that_was_not_recorded_as_planned_gets_no_multiple() {
     spilled.job.processes[0].devices[0].peak_spilled_bytes = GIB;
     for way in [spill(&spilled, &["--gpu", "4090"]), spill(&finetune(), &["--gpu", "4090", "--batch-scale", "2"])] {
         assert!(way["slowdown"]["times_recorded_step"].is_null(), "{way}");
-        assert!(ends(&way["slowdown"]["added_seconds_per_step"])[0] > 1.0, "{way}");
+        assert!(ends(&way["slowdown"]["added_seconds_per_step"])[0] > 0.5, "{way}");
     }
 }
 
@@ -58,6 +58,23 @@ fn without_a_basis_there_is_a_reason_and_no_number() {
         assert_eq!((&way["slowdown"], &way["no_slowdown_reason"]), (&Value::Null, &reason.into()));
         assert!(!way["message"].as_str().unwrap().contains("Estimate"), "{way}");
     }
+}
+
+#[test]
+fn the_forecast_from_one_run_holds_for_another_that_was_paged() {
+    const STEP_COUNT: f64 = 16.0;
+    let paged = vramscope_trace::read(&include_bytes!("../recorded/paged.trace")[..]).unwrap();
+    let usage = &paged.job.processes[0].devices[0];
+    let paging = usage.paging.unwrap();
+    let lost_seconds = (paging.stalled_ns + paging.slowed_ns) as f64 / 1e9;
+
+    let way = spill(&finetune(), &["--gpu", "23.5G"]);
+    let [low, high] = ends(&way["slowdown"]["added_seconds_per_step"]);
+    assert!((low..high).contains(&(lost_seconds / STEP_COUNT)), "{lost_seconds} against {way}");
+
+    // That card has as much memory as the limit, and a slower link.
+    let planned = spill(&finetune(), &["--gpu", "4090"])["ram_bytes"].as_u64().unwrap();
+    assert!((usage.peak_spilled_bytes..usage.peak_spilled_bytes * 11 / 10).contains(&planned), "{planned}");
 }
 
 #[test]

@@ -39,9 +39,11 @@ fn the_readme_shows_the_real_summary() {
 
 /// The README has the text of each line too, which a trace does not keep.
 #[test]
-fn the_readme_shows_the_real_roles() {
+fn the_readme_shows_the_real_roles_and_what_paging_cost() {
     let readme = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../README.md")).unwrap();
-    let text = vramscope(&["report", "finetune.trace"]);
+    let text = vramscope(&["report", "paged.trace"]);
+    let (_, toll) = text.split_once("Paging: ").unwrap();
+    assert!(readme.contains(toll.split_once("        LOST").unwrap().0), "{toll}");
     for line in text.lines().skip(2).take(5) {
         let (figures, _) = line.split_at(line.len().min("  optimizer state  9.2 GiB".len()));
         assert!(readme.contains(figures), "{line}");

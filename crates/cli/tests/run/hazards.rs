@@ -112,7 +112,8 @@ fn a_library_loaded_by_a_relative_path_is_named_after_a_change_of_folder() {
 
 #[test]
 fn idle_spilled_pool_memory_makes_way_for_a_physical_allocation() {
-    let body = "CHECK(cuMemFreeAsync(allocate_async(GIB, 0), 0)); CHECK(cuCtxSynchronize());
+    let body = "keep_pools_from_paging();
+        CHECK(cuMemFreeAsync(allocate_async(GIB, 0), 0)); CHECK(cuCtxSynchronize());
         map_physical(300 * MIB, &(CUmemGenericAllocationHandle){0});";
     assert_eq!(run(&["--limit", "1GiB", "--spill"], body).device()["peak_spilled_bytes"], 646 * MIB);
 }

@@ -60,7 +60,8 @@ fn an_allocator_that_does_not_retry_is_spilled_for() {
         "tensor_new(GIB); tensor_free(tensor_new(GIB), GIB); in_private_pool = true; ASSERT(tensor_new(3 * GIB));";
     let out = attempt(&Machine::default(), &["--limit", "4G", "--spill"], &module_doing(work));
     let out = out.succeeded();
-    assert!(bytes(&out.device()["peak_spilled_bytes"]) > GIB);
+    // The idle GiB takes no RAM.
+    assert!((GIB / 2..GIB).contains(&bytes(&out.device()["peak_spilled_bytes"])));
     assert_eq!(out.finding_kinds(), [""; 0]);
 }
 

@@ -1,4 +1,5 @@
-//! `--spill`. The fake driver's spilled memory takes no RAM until it is written to.
+//! `--spill`, mostly for what is not paged and so goes to RAM for good. The fake driver's spilled memory takes no
+//! RAM until it is written to.
 
 use vramscope_fake_driver::{GIB, Gpu, MIB, Machine, Program};
 
@@ -30,13 +31,14 @@ fn one_allocation_larger_than_the_card_is_split() {
         assert!(out.finding_kinds().is_empty());
         assert_eq!(out.device()["allocation_count"], 2);
         out.assert_says("vramscope: the GPU is full; spilling to RAM");
-        out.assert_says("Spilled to RAM 646 MiB allocate (scene.h");
+        out.assert_says("Spilled to RAM 646 MiB allocate_async (");
     }
 }
 
 #[test]
 fn every_kind_spills_and_is_freed() {
-    assert_eq!(spilled(&run_scene(&ON_ONE_GIB, scene("spill/every_kind"))), 112 * MIB);
+    // The pitched allocation is paged, and has the one frame that the GPU can spare.
+    assert_eq!(spilled(&run_scene(&ON_ONE_GIB, scene("spill/every_kind"))), (64 + 32) * MIB);
 }
 
 #[test]
@@ -53,7 +55,8 @@ fn a_stream_ordered_free_waits_for_its_stream_without_blocking() {
 
 #[test]
 fn a_capture_survives_spilling_and_freeing() {
-    assert_eq!(spilled(&run_scene(&ON_ONE_GIB, scene("spill/capture"))), 192 * MIB);
+    // The pool's allocation is reused. The plain ones are paged, in whole frames.
+    assert_eq!(spilled(&run_scene(&ON_ONE_GIB, scene("spill/capture"))), (64 + 7 * 20) * MIB);
 }
 
 #[test]
@@ -62,7 +65,7 @@ fn a_reset_frees_what_its_context_spilled() {
         &ON_ONE_GIB,
         "for (int i = 0; i < 3; i++) { allocate(GIB); CHECK(cuDevicePrimaryCtxReset_v2(0)); use_gpu(0); }",
     );
-    assert_eq!(spilled(&out), 646 * MIB);
+    assert_eq!(spilled(&out), 640 * MIB);
 }
 
 #[test]
@@ -105,9 +108,10 @@ fn communication_buffers_are_not_spilled() {
 fn the_report_says_what_cannot_work() {
     let out = run(
         &ON_ONE_GIB,
-        "fill_the_gpu(); CUipcMemHandle handle; ASSERT(cuIpcGetMemHandle(&handle, allocate(64 * MIB)));",
+        "fill_the_gpu(); for (int i = 0; i < 40; i++) allocate(2 * MIB);
+         CUipcMemHandle handle; ASSERT(cuIpcGetMemHandle(&handle, allocate(2 * MIB)));",
     );
-    out.assert_says("tried to share spilled memory");
+    out.assert_says("tried to share memory with another process");
     let out =
         run_on(Machine::default().refuse_host_numa(), &ON_ONE_GIB, "allocate(506 * MIB); ASSERT(try_allocate(GIB));");
     out.assert_says("vramscope: this driver cannot back device addresses with host memory");

@@ -1,4 +1,4 @@
-//! The traces that were recorded on a real GPU. `finetune` has format 2, and the others format 1.
+//! The traces that were recorded on a real GPU. `finetune` and `paged` have format 2, and the others format 1.
 
 use std::path::Path;
 
@@ -9,7 +9,7 @@ use vramscope_report::summary::{self, Detail};
 use crate::{assert_snapshot, vramscope_in};
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/recorded");
-const NAMES: [&str; 6] = ["address-limit", "finetune", "limit", "solver", "spill", "train"];
+const NAMES: [&str; 7] = ["address-limit", "finetune", "limit", "paged", "solver", "spill", "train"];
 
 fn vramscope(arguments: &[&str]) -> String {
     vramscope_in(Path::new(FOLDER), arguments)

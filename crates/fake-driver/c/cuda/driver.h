@@ -174,6 +174,8 @@ struct block {
     struct rm_object object;
     int references;
     int handles, handle_types; // of the VMM calls; each handle is also a reference
+    int bare_mappings;         // those of cuMemMap that have never been given access
+    bool spoiled;              // see `unmap` in vmm.c
     CUmemLocation location;    // as cuMemCreate was given it
     struct contents contents;
     struct share *share; // once exported or imported
@@ -197,6 +199,7 @@ struct mapping {
     struct block *block;    // null for host pages
     bool host_visible;      // the contents are at the address itself, and not in the block
     unsigned allowed;       // access rights
+    bool bare;              // counted in its block's `bare_mappings`
     struct rm_object pages; // of pinned host pages
 };
 

@@ -125,15 +125,28 @@ CUresult cuMemMap(CUdeviceptr address, size_t bytes, size_t offset, CUmemGeneric
     struct block *block = block_of(handle);
     REQUIRE(block && !flags && reserved(address, bytes) && !mapping_find(address, bytes));
     if (offset || bytes != block->size) return CUDA_ERROR_NOT_SUPPORTED;
+    if (block->spoiled) return CUDA_ERROR_UNKNOWN;
     block->references++;
-    mapping_add(address, bytes, block, 0);
+    block->bare_mappings++;
+    mapping_add(address, bytes, block, 0)->bare = true;
     return CUDA_SUCCESS;
 }
 
+static void end_bareness(struct mapping *mapping) {
+    if (mapping->bare) mapping->block->bare_mappings--;
+    mapping->bare = false;
+}
+
+// Driver 580 can fail all further mapping of a block that is unmapped while another mapping of it has no access yet.
+// Just when it does is not known, so here it always does.
 static CUresult unmap(CUdeviceptr address, size_t bytes) {
     ENTER;
     REQUIRE(mapped(address, bytes));
-    for (struct mapping *mapping; (mapping = mapping_find(address, bytes));) mapping_remove(mapping);
+    for (struct mapping *mapping; (mapping = mapping_find(address, bytes));) {
+        if (mapping->block && !mapping->bare && mapping->block->bare_mappings) mapping->block->spoiled = true;
+        end_bareness(mapping);
+        mapping_remove(mapping);
+    }
     schedule_after_unmap();
     return CUDA_SUCCESS;
 }
@@ -151,7 +164,9 @@ CUresult cuMemSetAccess(CUdeviceptr address, size_t bytes, const CUmemAccessDesc
     REQUIRE(mapped(address, bytes));
     for (uint64_t at = address; at < address + bytes;) {
         struct mapping *mapping = mapping_find(at, 1);
+        if (mapping->block && mapping->block->spoiled) return CUDA_ERROR_UNKNOWN;
         TRY(access_apply(&mapping->allowed, access, count));
+        end_bareness(mapping);
         at += mapping->range.size;
     }
     return CUDA_SUCCESS;

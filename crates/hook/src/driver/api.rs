@@ -52,6 +52,23 @@ pub fn attribute(ordinal: Ordinal, which: CUdevice_attribute) -> Option<i32> {
     fetch(|value| driver!(c"cuDeviceGetAttribute" as PFN_cuDeviceGetAttribute_v2000, value, which, ordinal)).ok()
 }
 
+/// 12050 for CUDA 12.5.
+pub fn cuda_version() -> Option<i32> {
+    fetch(|version| driver!(c"cuDriverGetVersion" as PFN_cuDriverGetVersion_v2020, version)).ok()
+}
+
+pub fn current_pool(ordinal: Ordinal) -> Option<usize> {
+    fetch(|pool: *mut usize| driver!(c"cuDeviceGetMemPool" as PFN_cuDeviceGetMemPool_v11020, pool.cast(), ordinal)).ok()
+}
+
+/// For the attributes that are counts of bytes.
+pub fn pool_figure(pool: usize, which: CUmemPool_attribute) -> Option<u64> {
+    let ask = |bytes: *mut u64| {
+        driver!(c"cuMemPoolGetAttribute" as PFN_cuMemPoolGetAttribute_v11020, pool as _, which, bytes.cast())
+    };
+    fetch(ask).ok()
+}
+
 pub fn current_context() -> Option<Context> {
     match fetch::<usize>(|context| driver!(c"cuCtxGetCurrent" as PFN_cuCtxGetCurrent_v4000, context.cast())) {
         Ok(0) | Err(_) => None,

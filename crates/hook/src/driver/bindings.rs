@@ -38,6 +38,12 @@ pub struct CUstream_st {
 pub type CUstream = *mut CUstream_st;
 #[repr(C)]
 #[derive(Copy, Clone)]
+pub struct CUmemPoolHandle_st {
+    _unused: [u8; 0],
+}
+pub type CUmemoryPool = *mut CUmemPoolHandle_st;
+#[repr(C)]
+#[derive(Copy, Clone)]
 pub struct CUuuid_st {
     pub bytes: [::std::ffi::c_char; 16usize],
 }
@@ -610,6 +616,23 @@ pub struct CUmemAccessDesc_st {
     pub flags: CUmemAccess_flags,
 }
 pub type CUmemAccessDesc_v1 = CUmemAccessDesc_st;
+pub const CU_MEMPOOL_ATTR_REUSE_FOLLOW_EVENT_DEPENDENCIES: CUmemPool_attribute_enum = 1;
+pub const CU_MEMPOOL_ATTR_REUSE_ALLOW_OPPORTUNISTIC: CUmemPool_attribute_enum = 2;
+pub const CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES: CUmemPool_attribute_enum = 3;
+pub const CU_MEMPOOL_ATTR_RELEASE_THRESHOLD: CUmemPool_attribute_enum = 4;
+pub const CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT: CUmemPool_attribute_enum = 5;
+pub const CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH: CUmemPool_attribute_enum = 6;
+pub const CU_MEMPOOL_ATTR_USED_MEM_CURRENT: CUmemPool_attribute_enum = 7;
+pub const CU_MEMPOOL_ATTR_USED_MEM_HIGH: CUmemPool_attribute_enum = 8;
+pub const CU_MEMPOOL_ATTR_ALLOCATION_TYPE: CUmemPool_attribute_enum = 9;
+pub const CU_MEMPOOL_ATTR_EXPORT_HANDLE_TYPES: CUmemPool_attribute_enum = 10;
+pub const CU_MEMPOOL_ATTR_LOCATION_ID: CUmemPool_attribute_enum = 11;
+pub const CU_MEMPOOL_ATTR_LOCATION_TYPE: CUmemPool_attribute_enum = 12;
+pub const CU_MEMPOOL_ATTR_MAX_POOL_SIZE: CUmemPool_attribute_enum = 13;
+pub const CU_MEMPOOL_ATTR_HW_DECOMPRESS_ENABLED: CUmemPool_attribute_enum = 14;
+pub const CU_MEMPOOL_ATTR_LOCALITY_DOMAIN_ID: CUmemPool_attribute_enum = 15;
+pub type CUmemPool_attribute_enum = ::std::ffi::c_uint;
+pub use self::CUmemPool_attribute_enum as CUmemPool_attribute;
 #[repr(C)]
 #[derive(Copy, Clone)]
 pub struct CUmemPoolProps_st {
@@ -624,6 +647,8 @@ pub struct CUmemPoolProps_st {
 }
 pub type CUmemPoolProps_v1 = CUmemPoolProps_st;
 pub type CUmemPoolProps = CUmemPoolProps_v1;
+pub type PFN_cuDriverGetVersion_v2020 =
+    ::std::option::Option<unsafe extern "C" fn(driverVersion: *mut ::std::ffi::c_int) -> CUresult>;
 pub type PFN_cuDeviceGetName_v2000 = ::std::option::Option<
     unsafe extern "C" fn(name: *mut ::std::ffi::c_char, len: ::std::ffi::c_int, dev: CUdevice_v1) -> CUresult,
 >;
@@ -636,6 +661,8 @@ pub type PFN_cuDeviceTotalMem_v3020 =
 pub type PFN_cuDeviceGetAttribute_v2000 = ::std::option::Option<
     unsafe extern "C" fn(pi: *mut ::std::ffi::c_int, attrib: CUdevice_attribute, dev: CUdevice_v1) -> CUresult,
 >;
+pub type PFN_cuDeviceGetMemPool_v11020 =
+    ::std::option::Option<unsafe extern "C" fn(pool: *mut CUmemoryPool, dev: CUdevice_v1) -> CUresult>;
 pub type PFN_cuDevicePrimaryCtxGetState_v7000 = ::std::option::Option<
     unsafe extern "C" fn(dev: CUdevice_v1, flags: *mut ::std::ffi::c_uint, active: *mut ::std::ffi::c_int) -> CUresult,
 >;
@@ -698,6 +725,9 @@ pub type PFN_cuMemImportFromShareableHandle_v10020 = ::std::option::Option<
         osHandle: *mut ::std::ffi::c_void,
         shHandleType: CUmemAllocationHandleType,
     ) -> CUresult,
+>;
+pub type PFN_cuMemPoolGetAttribute_v11020 = ::std::option::Option<
+    unsafe extern "C" fn(pool: CUmemoryPool, attr: CUmemPool_attribute, value: *mut ::std::ffi::c_void) -> CUresult,
 >;
 pub type PFN_cuPointerGetAttribute_v4000 = ::std::option::Option<
     unsafe extern "C" fn(

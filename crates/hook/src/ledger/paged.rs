@@ -38,6 +38,7 @@ pub struct PagingCost {
     pub slowed: Duration,
     pub stop_count: u64,
     pub missed_stop_count: u64,
+    pub unseen_graph_count: u64,
 }
 
 #[derive(Default)]
@@ -91,6 +92,7 @@ impl Paged {
         paging.slowed_ns.add(cost.slowed.as_nanos() as i64);
         paging.stop_count.add(cost.stop_count as i64);
         paging.missed_stop_count.add(cost.missed_stop_count as i64);
+        paging.unseen_graph_count.add(cost.unseen_graph_count as i64);
 
         let lost = cost.stalled + cost.slowed;
         if lost.is_zero() {

@@ -159,7 +159,8 @@ fn an_array_replaces_those_that_it_overlaps() {
     let mut pager = Run::new(4).machine.pager;
     let block = 0..4 * CHUNK_BYTES;
     pager.array_made(block.clone());
-    pager.moved(&pager.frames_for(&block, Claim::UnusedFrames));
+    let moves = pager.frames_for(&block, Claim::UnusedFrames);
+    pager.moved(&moves);
     pager.array_made(CHUNK_BYTES..2 * CHUNK_BYTES);
 
     let destinations: Vec<Place> = pager.set_gpu_frames(0).iter().map(|one| one.to).collect();

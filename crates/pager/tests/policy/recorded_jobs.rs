@@ -36,10 +36,9 @@ fn generating() {
     assert_last_step_is_near_the_optimum(&GENERATE, 1.1);
 }
 
-/// This is only the second step that is short of room, so kernels are still being timed in RAM.
 #[test]
 fn fine_tuning() {
-    assert_last_step_is_near_the_optimum(&FINETUNE, 1.2);
+    assert_last_step_is_near_the_optimum(&FINETUNE, 1.05);
 }
 
 #[test]

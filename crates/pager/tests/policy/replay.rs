@@ -13,17 +13,19 @@ use crate::optimum::{covering, reached};
 /// As in the hook.
 pub const CHUNK_BYTES: u64 = 20 * MIB;
 
-// Measured on an H200 with PCIe 5. The cost of mapping RAM grows with its size, and is that while a copy runs.
+// Measured on an H200 with PCIe 5. Only the cost of mapping RAM grows much with its size.
 pub const LINK_BYTES_PER_SECOND: f64 = 52e9;
 const GPU_BYTES_PER_SECOND: f64 = 4e12;
-const MAP_RAM_SECONDS_PER_BYTE: f64 = 830e-6 / (32 * MIB) as f64;
-const UNMAP_RAM_SECONDS_PER_BYTE: f64 = 400e-6 / (32 * MIB) as f64;
-const MAP_GPU_SECONDS: f64 = 25e-6;
-const UNMAP_GPU_SECONDS: f64 = 16e-6;
+const MAP_RAM_SECONDS_PER_BYTE: f64 = 190e-6 / (20 * MIB) as f64;
+const UNMAP_RAM_SECONDS: f64 = 60e-6;
+const MAP_GPU_SECONDS: f64 = 35e-6;
+const UNMAP_GPU_SECONDS: f64 = 25e-6;
+/// What is left of remapping a chunk when its copy to RAM has ended.
+const AFTER_COPY_OUT_SECONDS: f64 = 45e-6;
 
+/// As the hook takes it to be.
 pub fn hardware(chunk_bytes: u64) -> Hardware {
-    let in_ram = (MAP_RAM_SECONDS_PER_BYTE + UNMAP_RAM_SECONDS_PER_BYTE) * chunk_bytes as f64;
-    let swap = Duration::from_secs_f64(in_ram + MAP_GPU_SECONDS + UNMAP_GPU_SECONDS);
+    let swap = Duration::from_micros(800).mul_f64(chunk_bytes as f64 / CHUNK_BYTES as f64);
     Hardware { chunk_bytes, link_bytes_per_second: LINK_BYTES_PER_SECOND, swap }
 }
 
@@ -63,6 +65,7 @@ pub struct Tally {
     pub bytes_out: u64,
     /// What kernels used where it lay, counted once a launch.
     pub bytes_used_in_ram: u64,
+    pub moves_without_copy: u64,
     pub stops: u64,
     pub seconds_lost: f64,
 }
@@ -198,10 +201,12 @@ impl Machine {
         }
         self.pager.moved(moves);
 
-        // The two directions of the link and the remapping all go on at once.
-        let copying = bytes_in.max(bytes_out) as f64 / LINK_BYTES_PER_SECOND;
+        // Copies to RAM hold up the remapping. Those to the GPU go on beside both.
+        let copying_in = bytes_in as f64 / LINK_BYTES_PER_SECOND;
+        let copying_out = bytes_out as f64 / LINK_BYTES_PER_SECOND;
         let tally = self.steps.last_mut().unwrap();
-        tally.seconds_lost += copying.max(remapping);
+        tally.seconds_lost += copying_in.max(copying_out + remapping);
+        tally.moves_without_copy += moves.iter().filter(|one| one.contents == Contents::Dropped).count() as u64;
         tally.bytes_in += bytes_in;
         tally.bytes_out += bytes_out;
         tally.stops += u64::from(moves.iter().any(Move::needs_stop));
@@ -229,9 +234,12 @@ impl Machine {
     }
 
     fn remapping_seconds(&self, one: &Move) -> f64 {
+        if one.to == Place::Ram && one.contents == Contents::Copied {
+            return AFTER_COPY_OUT_SECONDS;
+        }
         // A chunk with no frame of its own is mapped to a shared one on the GPU.
         let bytes = self.chunk_bytes as f64;
-        let unmap = if one.from == Place::Ram { UNMAP_RAM_SECONDS_PER_BYTE * bytes } else { UNMAP_GPU_SECONDS };
+        let unmap = if one.from == Place::Ram { UNMAP_RAM_SECONDS } else { UNMAP_GPU_SECONDS };
         let map = if one.to == Place::Ram { MAP_RAM_SECONDS_PER_BYTE * bytes } else { MAP_GPU_SECONDS };
         unmap + map
     }

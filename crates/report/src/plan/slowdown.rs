@@ -5,8 +5,7 @@ use vramscope_plan::{NoSlowdown, Plan, Range, Slowdown};
 use super::wording::{at_least, seconds};
 
 /// What was measured, for a job that has no forecast of its own.
-const MEASURED: &str = "Data that kernels reuse crosses the link each time: on PCIe 5, that made training and \
-                        generation 18 to 47 times slower.";
+const MEASURED: &str = "On PCIe 5, PyTorch and CuPy jobs of 1.3 to 1.6 times the card's size ran 2 to 8 times slower.";
 
 pub(super) fn sentences(
     plan: &Plan,

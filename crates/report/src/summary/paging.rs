@@ -1,7 +1,7 @@
 //! What paging cost, which lines caused it, and what would stop it. The page shares the sentences.
 
 use vramscope_analysis::summary::{Device, LineToll, PagingToll, Relief, Summary};
-use vramscope_model::size::Size;
+use vramscope_model::size::{Size, grouped};
 
 use super::rows::{Detail, SourceText};
 use crate::table::Align::{Left, Right};
@@ -51,7 +51,23 @@ pub fn account(summary: &Summary, device: &Device, toll: &PagingToll) -> String 
     } else {
         format!("{} moved to {gpu}, and {} out to RAM.", Size(toll.moved_in_bytes), Size(toll.moved_out_bytes))
     };
-    [time_lost(summary, toll), moves, relief(toll.relief)].join(" ")
+    let mut sentences = vec![time_lost(summary, toll)];
+    if toll.unseen_graph_count > 0 {
+        sentences.push(unseen_graphs(toll));
+    }
+    sentences.extend([moves, relief(toll.relief)]);
+    if toll.has_graphs_of_jax {
+        sentences.push("To let paging see JAX's kernels, add `--xla_gpu_enable_command_buffer=` to XLA_FLAGS.".into());
+    }
+    sentences.join(" ")
+}
+
+fn unseen_graphs(toll: &PagingToll) -> String {
+    let launches = match toll.unseen_graph_count {
+        1 => "1 launch of a CUDA graph".into(),
+        count => format!("{} launches of CUDA graphs", grouped(count)),
+    };
+    format!("It may have lost far more in {launches}, which paging can neither move data for nor time.")
 }
 
 fn time_lost(summary: &Summary, toll: &PagingToll) -> String {

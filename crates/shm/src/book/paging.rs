@@ -19,6 +19,8 @@ pub struct Paging {
     pub stop_count: Word,
     /// Moves that were left undone because the GPU did not fall idle, or a graph was being captured.
     pub missed_stop_count: Word,
+    /// Launches of graphs that name no data, while some was in RAM. What they lost is not in `slowed_ns`.
+    pub unseen_graph_count: Word,
     /// The driver lacks a call that moving needs, so data stayed where it first fell.
     pub driver_is_too_old: Word,
     /// The most that had to stay put because another process could reach it.

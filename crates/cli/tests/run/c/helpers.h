@@ -14,9 +14,6 @@
         child_;                \
     })
 
-// Under a limit of 1 GiB, this leaves the GPU with only the headroom that --spill keeps.
-static inline void fill_the_gpu(void) { allocate(378 * MIB); }
-
 static inline CUresult try_allocate(size_t bytes) {
     CUdeviceptr address;
     return DRIVER(cuMemAlloc_v2)(&address, bytes);
@@ -61,4 +58,17 @@ static inline void in_threads(int count, void *(*work)(void *)) {
     pthread_t threads[count];
     for (long i = 0; i < count; i++) EXPECT(pthread_create(&threads[i], NULL, work, (void *)i), 0);
     for (int i = 0; i < count; i++) pthread_join(threads[i], NULL);
+}
+
+// Once a program has a pool that can be exported, none of its stream-ordered allocations is paged.
+static inline void keep_pools_from_paging(void) {
+    CUmemPoolProps properties = {CU_MEM_ALLOCATION_TYPE_PINNED, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR,
+                                 {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
+    CHECK(DRIVER(cuMemPoolCreate)(&(CUmemoryPool){0}, &properties));
+}
+
+// Under a limit of 1 GiB, this leaves the GPU with only the headroom that --spill keeps, and nothing to page out.
+static inline void fill_the_gpu(void) {
+    keep_pools_from_paging();
+    map_physical(378 * MIB, &(CUmemGenericAllocationHandle){0});
 }

@@ -24,6 +24,11 @@ fn stream_ordered_memory_is_paged_and_reused_in_order() {
 }
 
 #[test]
+fn a_pools_own_figures_count_its_paged_allocations() {
+    Scene::named("pool_figures").run();
+}
+
+#[test]
 fn a_pool_that_can_be_exported_is_left_to_the_driver() {
     let work = "CUmemPoolProps given = {CU_MEM_ALLOCATION_TYPE_PINNED, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR,
                                         {CU_MEM_LOCATION_TYPE_DEVICE, 0}};

@@ -78,6 +78,15 @@ fn parameters_in_one_buffer_are_read_too() {
     assert_eq!(moved_in(&Scene::doing(&format!("make_buffers(allocate); {launch}")).run()), SIZE);
 }
 
+/// The driver copies parameters as bytes, so a program need not align its own copy.
+#[test]
+fn parameters_at_an_odd_address_are_read_too() {
+    let launch = "_Alignas(8) char packed[1 + sizeof(Operands)];
+                  memcpy(packed + 1, &(Operands){buffers[COUNT - 1], SIZE, OFTEN}, sizeof(Operands));
+                  for (int i = 0; i < 4; i++) CHECK(LAUNCH_WITH(scan_kernel, 0, packed + 1));";
+    assert_eq!(moved_in(&Scene::doing(&format!("make_buffers(allocate); {launch}")).run()), SIZE);
+}
+
 #[test]
 fn freed_room_is_taken_up() {
     let work = "make_buffers(allocate); for (int i = 0; i < 4; i++) CHECK(cuMemFree_v2(buffers[i]));
@@ -120,17 +129,45 @@ fn an_old_driver_moves_nothing_and_the_report_says_so() {
 }
 
 #[test]
+fn an_old_driver_gets_more_headroom_as_no_frame_can_make_way_later() {
+    let machine = Machine::default();
+    machine.old_driver().set("cuda_version", 12040);
+    let work = "make_buffers(allocate); CHECK(launch(load_kernel(\"large\", 0, 120 * MIB, false), 0));";
+    let fits_in = bytes(&paging(&Scene::doing(work).run_on(&machine))["fits_in_bytes"]);
+    assert_eq!(spilled(&Scene::doing(work).under(fits_in).run_on(&machine)), 0);
+}
+
+#[test]
 fn a_driver_whose_blocks_cannot_be_seen_gets_plain_spilling() {
     let out = Scene::doing(TWO_ROUNDS).under(512 * MIB).run_on(Machine::default().use_ioctl_layout(IoctlLayout::None));
     assert_eq!(moved_in(&out), 0);
     assert!(bytes(&paging(&out)["unpaged_count"]) > 0);
 }
 
+/// Nothing says which data such a graph uses, so what it loses in RAM cannot be estimated.
 #[test]
-fn spill_alone_does_not_page() {
-    let machine = Machine::default();
-    let job = Job::new(&machine, Scene::doing(TWO_ROUNDS).build(&machine)).flags(&["--limit", "1GiB", "--spill"]);
-    let out = job.finish().succeeded();
-    assert!(out.figure("in_ram") > 0);
-    assert!(paging(&out).is_null());
+fn the_report_owns_up_to_graphs_that_were_built_node_by_node() {
+    let work = "CUgraph graph; CUgraphExec executable;
+                CHECK(cuGraphCreate(&graph, 0)); CHECK(cuGraphInstantiateWithFlags(&executable, graph, 0));
+                paint(allocate(SIZE), SIZE, 0); CHECK(cuGraphLaunch(executable, 0));
+                make_buffers(allocate); for (int i = 0; i < 3; i++) CHECK(cuGraphLaunch(executable, 0));";
+    let out = Scene::doing(work).run();
+    assert_eq!(paging(&out)["unseen_graph_count"], 3);
+    out.assert_says("3 launches of CUDA graphs");
+}
+
+#[test]
+fn fills_and_copies_within_the_gpu_count_as_time_lost_if_their_data_is_in_ram() {
+    let slowed_ms = |work: &str| {
+        let work = format!(
+            "for (int i = 0; i < COUNT; i++) buffers[i] = allocate(SIZE);
+             CUdeviceptr on_gpu = buffers[0], in_ram = buffers[COUNT - 1]; (void)on_gpu, (void)in_ram; {work}"
+        );
+        bytes(&paging(&Scene::doing(&work).run())["slowed_ms"])
+    };
+    // 100 MiB take 2 ms at the link's assumed speed.
+    assert!((2..=3).contains(&slowed_ms("CHECK(cuMemsetD8_v2(in_ram, 1, SIZE));")));
+    assert!((2..=3).contains(&slowed_ms("CHECK(cuMemcpyDtoD_v2(on_gpu, in_ram, SIZE));")));
+    assert_eq!(slowed_ms("CHECK(cuMemsetD8_v2(on_gpu, 1, SIZE));"), 0);
+    assert_eq!(slowed_ms("CHECK(cuMemcpyDtoH_v2(malloc(SIZE), in_ram, SIZE));"), 0);
 }

@@ -17,7 +17,7 @@ pub const BEGIN_CAPTURE: &str = "CUstream stream = new_stream(); CUgraph graph;
                                  CHECK(cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_RELAXED));";
 
 pub fn paged<'a>(machine: &'a Machine, program: PathBuf, limit: &str) -> Job<'a> {
-    Job::new(machine, program).flags(&["--limit", limit, "--spill"]).env("VRAMSCOPE_PAGING", "1")
+    Job::new(machine, program).flags(&["--limit", limit, "--spill"])
 }
 
 pub struct Scene {

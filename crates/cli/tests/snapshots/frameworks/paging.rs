@@ -124,6 +124,17 @@ fn what_stayed_put_is_told_with_its_reason() {
 }
 
 #[test]
+fn graphs_that_could_not_be_seen_into_are_told_and_jax_gets_its_flag() {
+    for (mut trace, is_jax) in [(solver(), false), (jax(9000, 9400, 4000), true)] {
+        assert!(!brief(&trace).contains("graph"));
+        paging(&mut trace).unseen_graph_count = 1200;
+        let text = Vec::from_iter(brief(&trace).split_whitespace()).join(" ");
+        assert!(text.contains("It may have lost far more in 1,200 launches of CUDA graphs"), "{text}");
+        assert_eq!(text.contains("add `--xla_gpu_enable_command_buffer=` to XLA_FLAGS"), is_jax);
+    }
+}
+
+#[test]
 fn a_job_that_fit_says_nothing_new() {
     for mut trace in [crate::job_holding(2000), jobs::finetune("train.py")] {
         trace.job.options.spill = true;
@@ -150,7 +161,6 @@ fn a_pool_with_no_memory_behind_its_idle_part_is_not_blamed_for_it() {
     // With the gaps between its arrays, this pool would not fit without paging.
     let request = summarize(&jax(4000, 9000, 0)).request.unwrap();
     assert_eq!((request.gpu_bytes, request.options), (6 * GIB, vec!["--spill"]));
-    assert_eq!(request.environment["VRAMSCOPE_PAGING"], "1");
 }
 
 #[test]

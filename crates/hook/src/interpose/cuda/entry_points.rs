@@ -117,7 +117,12 @@ entry_points! { |call|
         => pools::learn(call, pool, || vmm::account_at(kind, location.get()?));
     cuMemPoolSetAccess: (pool: usize, access: Argument<CUmemAccessDesc_v1>, count: usize)
         => pools::set_access(call, pool, access, count);
-    cuMemPoolTrimTo cuMemPoolDestroy: (a: Word, b: Word) => pools::trim(call);
+    cuMemPoolGetAttribute: (pool: usize, which: CUmemPool_attribute, value: Argument<u8>)
+        => pools::attribute(call, pool, which, value);
+    cuMemPoolSetAttribute: (pool: usize, which: CUmemPool_attribute, a: Word)
+        => pools::set_attribute(call, pool, which);
+    cuMemPoolTrimTo: (a: Word, b: Word) => pools::trim(call);
+    cuMemPoolDestroy: (pool: usize) => pools::destroy(call, pool);
 
     // Virtual memory
     cuMemCreate: (handle: Argument<u64>, bytes: u64, properties: Argument<CUmemAllocationProp_v1>, a: Word)

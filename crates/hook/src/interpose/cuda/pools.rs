@@ -9,10 +9,11 @@ use super::memory::Order;
 use super::vmm;
 use super::wrapped::{Forward, Wrapped};
 use crate::driver::api::{self, Ordinal, SUCCESS, Status, status_of};
-use crate::driver::bindings::{CUmemAccessDesc_v1, CUmemPoolProps};
+use crate::driver::bindings::{CUmemAccessDesc_v1, CUmemPool_attribute, CUmemPoolProps};
 use crate::driver::gpus;
 use crate::job::lock::StateLock;
 use crate::ledger::{self, Action, Space};
+use crate::placement::paging::Figure;
 use crate::placement::{current, paging, spill};
 
 /// The account that each pool's allocations go to, by its handle.
@@ -38,7 +39,7 @@ pub fn learn(
 pub fn create(call: Wrapped<impl Forward>, pool: Argument<usize>, properties: Option<CUmemPoolProps>) -> Status {
     // The pager could neither export an allocation as the pool's, nor keep to the pool's own limit.
     if properties.is_some_and(|given| given.handleTypes != 0 || given.maxSize != 0 || given.usage != 0) {
-        paging::pointers::note_special_pool(call.origin);
+        paging::pools::note_special_pool(call.origin);
     }
     learn(call, pool, || properties.and_then(|given| vmm::account_at(given.allocType, given.location)))
 }
@@ -86,13 +87,45 @@ pub fn allocate(
     }
     let order =
         Order { action: Action::AllocateFromPool, account, space: Space::Device, bytes: Some(bytes), context: None };
-    order.serve_pointer(call, pointer, Some(stream))
+    let origin = call.origin;
+    let status = order.serve_pointer(call, pointer, Some(stream));
+    if let (SUCCESS, Some(AccountId::Device(gpu)), Some(address)) = (status, account, pointer.get()) {
+        paging::pools::note_allocation(origin, pool, gpu, address);
+    }
+    status
+}
+
+pub fn attribute(call: Wrapped<impl Forward>, pool: usize, which: CUmemPool_attribute, value: Argument<u8>) -> Status {
+    let status = call.forward();
+    if let (SUCCESS, Some(figure)) = (status, Figure::of(which)) {
+        // SAFETY: each of the figures has 64 bits.
+        let value = unsafe { value.cast::<u64>() };
+        value.set(paging::pools::correct(call.origin, pool, figure, value.get().unwrap_or(0)));
+    }
+    status
+}
+
+pub fn set_attribute(call: Wrapped<impl Forward>, pool: usize, which: CUmemPool_attribute) -> Status {
+    let status = call.forward();
+    if let (SUCCESS, Some(Figure::Highest(count))) = (status, Figure::of(which)) {
+        paging::pools::reset_highest(call.origin, pool, count);
+    }
+    status
+}
+
+pub fn destroy(call: Wrapped<impl Forward>, pool: usize) -> Status {
+    let origin = call.origin;
+    let status = trim(call);
+    if status == SUCCESS {
+        paging::pools::note_end(origin, pool);
+    }
+    status
 }
 
 pub fn trim(call: Wrapped<impl Forward>) -> Status {
     current::run(&call.begin(Action::Release, None, None), || {
         spill::trim();
-        paging::pointers::trim(call.origin);
+        paging::pools::trim(call.origin);
         call.forward()
     })
 }

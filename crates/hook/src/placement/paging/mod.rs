@@ -11,6 +11,7 @@
 //! | What is behind the lock? | `state`, and `card` for each GPU |
 //! | Which requests are paged, and where do their addresses come from? | `requests`, `pointers`, `arena`, `pages`, `stand_ins` |
 //! | Which parts of a pool's block hold data? | `arrays` |
+//! | What becomes of the driver's own pools? | `pools`, `pool_figures` |
 //! | What happens before work is submitted? | `submit` and `work`, with `watch`, `parameters`, `graphs` and `trials` |
 //! | How is the GPU brought to a stop? | `stop`, `patience` |
 //! | What if others can reach the memory? | `reach`, `across`, `ipc` |
@@ -27,6 +28,8 @@ pub mod pages;
 pub mod parameters;
 mod patience;
 pub mod pointers;
+mod pool_figures;
+pub mod pools;
 pub mod reach;
 mod requests;
 mod stand_ins;
@@ -37,8 +40,9 @@ mod trials;
 mod watch;
 mod work;
 
+pub use pool_figures::Figure;
 pub use stand_ins::is_stand_in;
-pub use state::{begin_context, end_context, is_on, start, without_stops};
+pub use state::{begin_context, end_context, is_on, movable_bytes_on, start, without_stops};
 
 pub fn after_fork_in_child() {
     state::after_fork_in_child();

@@ -17,6 +17,8 @@ const BUFFER_SIZE: usize = 2;
 const MOST_BYTES: usize = 32 << 10;
 /// No device address is lower, and most counts and sizes are.
 const LOWEST_ADDRESS: u64 = 1 << 32;
+/// Most launches have fewer words that high, so their list never has to grow.
+const USUAL_WORDS: usize = 64;
 
 /// The size of each parameter of each kernel.
 static SIZES: StateLock<FxHashMap<Kernel, Arc<[usize]>>> = StateLock::new(|| Some(FxHashMap::default()));
@@ -32,7 +34,7 @@ pub struct Words {
 /// `parameters` must be those of a launch of `kernel` that the program is making.
 pub(super) unsafe fn read(kernel: Kernel, parameters: Parameters) -> Words {
     let known = SIZES.with(|sizes| sizes.get(&kernel).cloned()).flatten();
-    let mut words = Words { values: Vec::new(), is_first_launch: known.is_none() };
+    let mut words = Words { values: Vec::with_capacity(USUAL_WORDS), is_first_launch: known.is_none() };
     let sizes = known.unwrap_or_else(|| ask_driver(kernel));
 
     let pointers = parameters.pointers as *const *const u8;
@@ -73,6 +75,11 @@ unsafe fn scan_extra(mut entry: *const usize, values: &mut Vec<u64>) {
     }
 }
 
+/// A word at any address. A volatile read takes it in one load, where it would take a `[u8; 8]` byte by byte.
+#[repr(C, packed)]
+#[derive(Clone, Copy)]
+struct UnalignedWord(u64);
+
 /// # Safety
 /// `start` must be null, or readable for `size` bytes.
 unsafe fn scan(start: *const u8, size: usize, values: &mut Vec<u64>) {
@@ -81,7 +88,7 @@ unsafe fn scan(start: *const u8, size: usize, values: &mut Vec<u64>) {
     }
     for index in 0..size / size_of::<u64>() {
         // SAFETY: it is within `size`. The read is volatile, since a structure's padding may never have been written.
-        let value = u64::from_ne_bytes(unsafe { start.cast::<[u8; 8]>().add(index).read_volatile() });
+        let UnalignedWord(value) = unsafe { start.cast::<UnalignedWord>().add(index).read_volatile() };
         if value >= LOWEST_ADDRESS {
             values.push(value);
         }

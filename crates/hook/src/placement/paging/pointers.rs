@@ -91,7 +91,10 @@ fn free_in_order(origin: Origin, address: u64, stream: Stream) -> Result<(), Sta
     if captures::any_in_progress() && api::is_capturing(stream) {
         return Err(INVALID_VALUE);
     }
-    let freed = state::with(origin, |state| Some(state.cards.holding(address)?.free_in_order(address, stream)));
+    let freed = state::with(origin, |state| {
+        let freed = state.cards.holding(address)?.free_in_order(address, stream);
+        Some(freed.inspect(|()| state.pool_figures.note_free(address)))
+    });
     freed.flatten().unwrap_or(Err(INVALID_VALUE))
 }
 
@@ -110,6 +113,7 @@ fn free_at_once(origin: Origin, address: u64, kind: Kind) -> Result<(), Status> 
     let mut starts = vec![address];
     // No capture can begin while the lock is held.
     let last_use = state::with(origin, |state| {
+        state.pool_figures.note_free(address);
         if state.stopper.is_vetoed() {
             state.cards.holding(address)?.put_off_free(address);
             return Some(LastUse::PutOff);
@@ -133,14 +137,4 @@ fn free_at_once(origin: Origin, address: u64, kind: Kind) -> Result<(), Status> 
         state::with(origin, |state| state.cards.holding(start).map(|card| card.free_now(start)));
     }
     Ok(())
-}
-
-/// The program has asked a pool to give memory back.
-pub fn trim(origin: Origin) {
-    state::with(origin, |state| state.cards.all().for_each(|card| card.trim()));
-}
-
-/// Leaves all stream-ordered requests to the driver from now on.
-pub fn note_special_pool(origin: Origin) {
-    state::with(origin, |state| state.has_special_pool = true);
 }

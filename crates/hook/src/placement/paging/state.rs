@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::card::Card;
+use super::pool_figures::PoolFigures;
 use super::stand_ins::StandIns;
 use super::stop::Stopper;
 use super::trials::Trials;
@@ -26,6 +27,7 @@ pub struct State {
     pub stand_ins: StandIns,
     pub stopper: Stopper,
     pub trials: Trials,
+    pub pool_figures: PoolFigures,
     /// The program has a pool whose allocations must be the driver's own, and may make it the default.
     pub has_special_pool: bool,
     /// The name of its socket, once the process has exported paged memory.
@@ -58,7 +60,7 @@ impl Cards {
 
 /// Call this as the driver starts.
 pub fn start() {
-    IS_ON.store(process::job().is_some_and(|job| job.paging.is_set()), Relaxed);
+    IS_ON.store(process::job().is_some_and(|job| job.spill.is_set()), Relaxed);
 }
 
 #[inline]
@@ -67,7 +69,7 @@ pub fn is_on() -> bool {
 }
 
 /// Runs `work` under the lock, as a call of the pager's own, and enters what it did as the doing of `origin`.
-/// `None` without paging.
+/// `None` without `--spill`.
 #[inline]
 pub fn with<T>(origin: Origin, work: impl FnOnce(&mut State) -> T) -> Option<T> {
     if is_on() { run(origin, work) } else { None }
@@ -89,6 +91,11 @@ fn run<T>(origin: Origin, work: impl FnOnce(&mut State) -> T) -> Option<T> {
         SUCCESS
     });
     result
+}
+
+/// What the pager could send to RAM, to make room on a GPU.
+pub fn movable_bytes_on(origin: Origin, gpu: u8) -> u64 {
+    with(origin, |state| state.cards.get(gpu).map(|card| card.movable_bytes())).flatten().unwrap_or(0)
 }
 
 /// Makes a call that no stop may overlap, though it may take long and so cannot be waited for.

@@ -1,4 +1,4 @@
-//! Whether the policy is told of launches. That takes a microsecond or two each, which a job that fits should not pay.
+//! Whether the policy is told of launches. That takes about a microsecond each, which a job that fits should not pay.
 
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 

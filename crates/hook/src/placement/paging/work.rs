@@ -1,6 +1,8 @@
 //! Lets a launch, a copy or a graph through, once its data is where it should be.
 
-use vramscope_model::work::{Kernel, Work};
+use std::time::Duration;
+
+use vramscope_model::work::{Extent, Kernel, Work};
 use vramscope_pager::{Launch, Trial};
 
 use super::across::PeerCopy;
@@ -19,6 +21,8 @@ use crate::placement::spill::ram;
 struct Named {
     kernel: Kernel,
     words: Words,
+    /// It is a graph that was not captured, so nothing says which data it uses.
+    is_unseen_graph: bool,
 }
 
 /// Leave to submit work.
@@ -40,6 +44,9 @@ pub fn submit(call: &Call, work: Work, forward: &dyn Fn() -> Status) -> Status {
     let admitted = state::with(call.origin, |state| {
         if !is_captured {
             detour = PeerCopy::instead_of(state, call.origin, work);
+            if let Work::Copy { reads, writes, .. } = work {
+                state.cards.all().for_each(|card| note_loss_of_copy(card, reads, writes));
+            }
         }
         admit(state, named.as_ref())
     });
@@ -80,13 +87,15 @@ fn name_data(work: Work) -> Named {
     match work {
         Work::Launch { kernel, parameters, .. } => {
             // SAFETY: they are the arguments of the launch that the program is making.
-            Named { kernel, words: unsafe { parameters::read(kernel, parameters) } }
+            Named { kernel, words: unsafe { parameters::read(kernel, parameters) }, is_unseen_graph: false }
         }
         Work::Graph { executable, .. } => {
-            Named { kernel: Kernel(executable), words: of_own(graphs::words_of(executable)) }
+            let words = graphs::words_of(executable);
+            Named { kernel: Kernel(executable), is_unseen_graph: words.is_empty(), words: of_own(words) }
         }
         Work::Copy { reads, writes, .. } => {
-            Named { kernel: Kernel(0), words: of_own(reads.start().into_iter().chain(writes.start()).collect()) }
+            let words = of_own(reads.start().into_iter().chain(writes.start()).collect());
+            Named { kernel: Kernel(0), words, is_unseen_graph: false }
         }
     }
 }
@@ -101,6 +110,28 @@ fn note_captured(origin: Origin, work: Work) {
             }
         }
     });
+}
+
+/// A fill, or a copy within a GPU, loses the time that its data in RAM takes to cross the link. A copy to or from
+/// elsewhere would have crossed a link anyway.
+fn note_loss_of_copy(card: &mut Card, reads: Extent, writes: Extent) {
+    if card.policy.has_data_in_ram()
+        && let (Some(reading), Some(writing)) = (crossing_time(card, reads), crossing_time(card, writes))
+    {
+        // The link runs both ways at once.
+        card.accounts.cost.slowed += reading.max(writing);
+    }
+}
+
+/// `None` if the memory may be elsewhere than in this card's blocks.
+fn crossing_time(card: &Card, extent: Extent) -> Option<Duration> {
+    match extent {
+        Extent::Nothing => Some(Duration::ZERO),
+        Extent::Range { address, len } if card.blocks.at(address).is_some() => {
+            Some(card.policy.crossing_time(&(address..address.saturating_add(len))))
+        }
+        Extent::Range { .. } | Extent::Unknown => None,
+    }
 }
 
 fn admit(state: &mut State, named: Option<&Named>) -> Result<Admission, Status> {
@@ -127,6 +158,9 @@ fn admit(state: &mut State, named: Option<&Named>) -> Result<Admission, Status> 
 /// Makes the moves that the policy advises for a launch, if the GPU can be stopped.
 fn bring_data(card: &mut Card, stopper: &mut Stopper, named: &Named) -> Option<Trial> {
     let bounds = card.blocks.bounds()?;
+    if named.is_unseen_graph && card.policy.has_data_in_ram() {
+        card.accounts.cost.unseen_graph_count += 1;
+    }
     let pointers: Vec<u64> = named.words.values.iter().copied().filter(|word| bounds.contains(word)).collect();
     card.forget_lately_freed(&pointers);
 

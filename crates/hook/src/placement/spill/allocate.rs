@@ -10,6 +10,7 @@ use crate::driver::api::{self, Context, OUT_OF_MEMORY, SUCCESS, Status};
 use crate::job::process;
 use crate::ledger;
 use crate::placement::limit::{self, GatedCall, Headroom};
+use crate::placement::paging;
 
 pub enum Placed<T> {
     /// The driver answered the program's own call, with this status.
@@ -76,13 +77,8 @@ impl<'a> Overflow<'a> {
             return None;
         }
         room::measure_room_if_unknown(gpu);
-        let capacity = room::capacity(job, gpu);
-        let headroom_bytes = if job.paging.is_set() {
-            // The pager gives up frames to restore its headroom, so what it cannot page may borrow from that.
-            policy::paging_headroom(capacity) / 4
-        } else {
-            policy::headroom(capacity, bytes)
-        };
+        let paged_bytes = paging::movable_bytes_on(current.call.origin, gpu);
+        let headroom_bytes = policy::headroom(room::capacity(job, gpu), bytes, paged_bytes);
         Some(Self { current, ask_driver, gpu, bytes, headroom_bytes })
     }
 

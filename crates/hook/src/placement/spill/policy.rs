@@ -16,21 +16,27 @@ pub fn communicates(file_name: &[u8]) -> bool {
     LIBRARIES.iter().any(|library| file_name.starts_with(library.as_bytes()))
 }
 
-/// How much an allocation must leave free for code and kernel stacks, which cannot spill. Small allocations tend to
-/// be the busy ones, and may use half of it.
-pub fn headroom(capacity: u64, bytes: u64) -> u64 {
-    let headroom = vramscope_model::spill::headroom_bytes(capacity);
-    if bytes <= GRANULE { headroom / 2 } else { headroom }
+const MOST_LASTING_HEADROOM: u64 = 512 * MIB;
+
+/// What code and kernel stacks, which cannot spill, may come to need in the rest of a run.
+pub fn lasting_headroom(capacity: u64) -> u64 {
+    (capacity / 8).min(MOST_LASTING_HEADROOM)
 }
 
-/// What the pager leaves free. It can make more room later, so this need only last until the GPU next falls idle.
-pub fn paging_headroom(capacity: u64) -> u64 {
-    (capacity / 16).min(256 * MIB)
+/// The capacity that leaves this much once that is taken off.
+pub fn with_lasting_headroom(bytes: u64) -> u64 {
+    bytes + bytes.div_ceil(7).min(MOST_LASTING_HEADROOM)
 }
 
-/// The capacity that leaves this much once its `paging_headroom` is taken off.
-pub fn with_paging_headroom(bytes: u64) -> u64 {
-    bytes + bytes.div_ceil(15).min(256 * MIB)
+/// How much an allocation that is not paged must leave free for code and kernel stacks.
+///
+/// The pager gives up its frames for those, so what it has on the GPU counts as free. Even then a little must really be
+/// free, since it can do so only when the GPU falls idle.
+pub fn headroom(capacity: u64, bytes: u64, paged_bytes: u64) -> u64 {
+    let in_all = lasting_headroom(capacity);
+    // Small allocations tend to be the busy ones, and may use half of it.
+    let in_all = if bytes <= GRANULE { in_all / 2 } else { in_all };
+    in_all.saturating_sub(paged_bytes).max(vramscope_model::spill::headroom_bytes(capacity) / 4)
 }
 
 /// How much of an allocation of `len` bytes to keep on a GPU that can spare `room`.

@@ -14,6 +14,7 @@ pub fn figures(book: &Book, gpu: u8) -> Option<Paging> {
         slowed_ns: shared.slowed_ns.get(),
         stop_count: shared.stop_count.get(),
         missed_stop_count: shared.missed_stop_count.get(),
+        unseen_graph_count: shared.unseen_graph_count.get(),
         driver_is_too_old: shared.driver_is_too_old.is_set(),
         peak_shared_bytes: shared.peak_shared_bytes.get(),
         peak_registered_bytes: shared.peak_registered_bytes.get(),

@@ -1,6 +1,12 @@
 // Replays a job that was recorded on a GPU, from standard input, with the allocator that ALLOCATOR names. Its kernels
 // only take time. The format is in crates/pager/tests/policy/logs.
+//
+// With TIMES_STEPS set to 1, for tests/bench/fitting_job.sh, they do nothing at all and each step's time is printed.
 #include <search.h>
+
+#ifndef TIMES_STEPS
+#define TIMES_STEPS 0
+#endif
 
 enum { CACHING, EXPANDABLE, STREAM_ORDERED };
 #define MOST_POINTERS 240
@@ -34,6 +40,7 @@ typedef struct {
 } Uses;
 
 static FakeProgress use_body(const FakeLaunch *launch) {
+    if (TIMES_STEPS) return FAKE_FINISHED;
     const Uses *uses = launch->parameters;
     for (int i = 0; uses->pointers[i]; i++) fakeTouch(uses->pointers[i], uses->kibibytes[i] * KIB, uses->passes);
     return FAKE_FINISHED;
@@ -90,13 +97,25 @@ static void run_kernel(unsigned number, char *offsets) {
     CHECK(LAUNCH_WITH(kernels[number], 0, &uses));
 }
 
+static void print_time_of_step(void) {
+    static uint64_t began;
+    CHECK(cuCtxSynchronize());
+    struct timespec clock;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &clock);
+    uint64_t now = clock.tv_sec * 1000000 + clock.tv_nsec / 1000;
+    if (began) print_figure("step_microseconds", now - began);
+    began = now;
+}
+
 // The figures are for the last step, which begins with the kernel FIRST_KERNEL.
 int main(void) {
     start();
     FakeCounts at_step = counts();
     for (char line[8192], *rest; fgets(line, sizeof line, stdin);) {
         size_t first = strtoull(line + 2, &rest, 10);
-        if (line[0] == 'L' && first == FIRST_KERNEL) at_step = counts();
+        bool begins_step = line[0] == 'L' && first == FIRST_KERNEL;
+        if (begins_step) at_step = counts();
+        if (begins_step && TIMES_STEPS) print_time_of_step();
         if (line[0] == 'K') define_kernel(first, rest);
         if (line[0] == 'M') take_block(first, strtoull(rest, NULL, 10));
         if (line[0] == 'A') make_array(first, strtoull(rest, NULL, 10));

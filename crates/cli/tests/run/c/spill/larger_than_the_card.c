@@ -2,7 +2,8 @@
 
 int main(void) {
     use_gpu(0);
-    CUdeviceptr at = allocate(GIB);
+    keep_pools_from_paging();
+    CUdeviceptr at = allocate_async(GIB, 0);
     write_pattern(at, GIB, 1);
     EXPECT(free_bytes(), 128 * MIB);
     CHECK(launch(load_kernel("later", 0, 20 * MIB, false), 0));

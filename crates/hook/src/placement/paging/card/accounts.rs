@@ -5,10 +5,10 @@ use vramscope_shm::SiteId;
 
 use super::blocks::{Block, Reach};
 use super::frames::{Counts, SPARE_ON_GPU};
+use super::headroom::Headroom;
 use crate::ledger::{self, PagedMemory, PagingCost};
 use crate::os::arch::Registers;
 use crate::placement::paging::chunk::{self, CHUNK_BYTES, Chunk};
-use crate::placement::spill::policy;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 struct Totals {
@@ -58,7 +58,7 @@ impl Accounts {
         *total = total.saturating_add_signed(sign * chunk::len(&block.addresses) as i64);
     }
 
-    pub(super) fn publish_memory(&mut self, gpu: u8, frames: Counts, frames_needed: u64) {
+    pub(super) fn publish_memory(&mut self, gpu: u8, frames: Counts, frames_needed: u64, headroom: Headroom) {
         self.totals = Totals { frames, frames_needed, ..self.totals };
         if self.changes.is_empty() && self.totals == self.published {
             return;
@@ -76,7 +76,7 @@ impl Accounts {
 
             let paging = keeper.book().paging(gpu);
             let used_bytes = self.peak_unpaged_bytes + (frames_needed + SPARE_ON_GPU) * CHUNK_BYTES;
-            paging.fits_in_bytes.keep_highest(policy::with_paging_headroom(used_bytes));
+            paging.fits_in_bytes.keep_highest(headroom.added_to(used_bytes));
             paging.peak_shared_bytes.keep_highest(totals.shared_bytes);
             paging.peak_registered_bytes.keep_highest(totals.registered_bytes);
         });

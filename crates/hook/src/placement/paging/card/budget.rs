@@ -5,11 +5,12 @@ use std::time::{Duration, Instant};
 use vramscope_pager::Place;
 
 use super::frames::{SPARE_IN_RAM, SPARE_ON_GPU};
+use super::headroom::Headroom;
 use super::parts::Card;
 use crate::job::process;
 use crate::placement::paging::chunk::CHUNK_BYTES;
 use crate::placement::paging::stop::Stopper;
-use crate::placement::spill::{policy, room};
+use crate::placement::spill::room;
 
 /// Other processes take and free memory with no sign to this one. So while data is in RAM, the room is measured again
 /// this often.
@@ -40,12 +41,20 @@ impl Card {
         let room_bytes = room::free_bytes(self.gpu) + held_before * CHUNK_BYTES;
         // Nothing is gained by making way for a request that is bound to fail.
         let Some(left) = room_bytes.checked_sub(bytes) else { return false };
-        let headroom = process::job().map_or(0, |job| policy::paging_headroom(room::capacity(job, self.gpu)));
+        let headroom = process::job().map_or(0, |job| self.headroom.bytes(room::capacity(job, self.gpu)));
         let frame_count = (left.saturating_sub(headroom) / CHUNK_BYTES).saturating_sub(SPARE_ON_GPU);
 
         let moves = self.policy.set_gpu_frames(frame_count);
         let _ = self.carry_out(stopper, &moves);
         self.frames.counts().on_gpu < held_before
+    }
+
+    /// What could go to RAM, to make room.
+    pub fn movable_bytes(&self) -> u64 {
+        match self.headroom {
+            Headroom::UntilNextStop => self.policy.movable_on_gpu() * CHUNK_BYTES,
+            Headroom::ForGood => 0,
+        }
     }
 
     /// The GPU has refused a frame that was thought to fit.

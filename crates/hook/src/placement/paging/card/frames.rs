@@ -25,7 +25,7 @@ pub enum Side {
 
 pub struct Frame {
     pub handle: u64,
-    side: Side,
+    pub side: Side,
     /// A second address for it, which copies use. So they can run while the program's address is being remapped.
     window: Option<u64>,
 }

@@ -9,9 +9,10 @@ use vramscope_pager::Hardware;
 use crate::driver::streams::{self, Event};
 use crate::placement::paging::chunk::CHUNK_BYTES;
 
-/// These two are of an H200 on PCIe 5. The second is for mapping one frame of RAM and unmapping another.
+/// These two are of an H200 on PCIe 5. The second is for sending one chunk to RAM and bringing another back, with the
+/// remapping of both. That takes less in one stop, but the two halves mostly fall in different stops.
 const ASSUMED_BYTES_PER_SECOND: f64 = 52e9;
-const REMAPPING: Duration = Duration::from_micros(800);
+const LEAST_SWAP: Duration = Duration::from_micros(800);
 /// Copies in the two directions slow each other by this much.
 const BOTH_WAYS_FACTOR: f64 = 1.15;
 
@@ -23,8 +24,8 @@ fn hardware(crossing: Duration) -> Hardware {
     Hardware {
         chunk_bytes: CHUNK_BYTES,
         link_bytes_per_second: CHUNK_BYTES as f64 / crossing.as_secs_f64(),
-        // Remapping goes on beside the copies, so the slower of the two decides.
-        swap: REMAPPING.max(crossing.mul_f64(BOTH_WAYS_FACTOR)),
+        // On a slower link the remapping is no slower, and the copies come to decide.
+        swap: LEAST_SWAP.max(crossing.mul_f64(BOTH_WAYS_FACTOR)),
     }
 }
 

@@ -5,7 +5,7 @@
 //! | What is there? | `parts` |
 //! | What has the program allocated, and which of it holds data? | `blocks`, `allocate`, `contents` |
 //! | What memory is behind it? | `frames`, `page_table` |
-//! | How many frames may it have? | `budget` |
+//! | How many frames may it have? | `budget`, `headroom` |
 //! | How is the policy's advice carried out? | `moves`, `copier`, `link` |
 //! | What does the ledger hear? | `accounts` |
 
@@ -16,6 +16,7 @@ mod budget;
 mod contents;
 mod copier;
 mod frames;
+mod headroom;
 mod link;
 mod moves;
 mod page_table;

@@ -11,6 +11,7 @@ use super::link;
 use super::parts::Card;
 use crate::driver::api::{self, NOT_INITIALIZED, Status};
 use crate::ledger;
+use crate::os::sys;
 use crate::placement::paging::chunk::{self, CHUNK_BYTES};
 use crate::placement::paging::stop::{Hindrance, Stopper};
 use crate::placement::paging::watch;
@@ -85,8 +86,12 @@ impl Card {
     }
 
     fn make_moves(&mut self, moves: &[Move]) -> Result<(), Unfinished> {
-        let done_count = moves.iter().take_while(|one| self.begin_move(one).is_ok()).count();
-        // The copies go through the frames' windows, so the slow remapping takes place while they run.
+        if !self.has_opened_windows && moves.iter().any(|one| one.to == Place::Gpu && one.contents == Contents::Copied)
+        {
+            self.open_windows();
+        }
+        let done_count = moves.iter().take_while(|one| self.begin_move_in_step(one).is_ok()).count();
+        // The copies go through the frames' windows, so the remapping can take place while they run.
         self.table.remap(&mut self.frames);
         if let Some(copier) = &mut self.copier {
             copier.finish();
@@ -99,6 +104,18 @@ impl Card {
         if done_count == moves.len() { Ok(()) } else { Err(Unfinished) }
     }
 
+    /// Once data comes back from RAM it keeps moving, and in time every frame on the GPU is copied. A window that is made
+    /// between two copies leaves the link idle, so all are made now. Under `ulimit -v` the program may need the addresses.
+    fn open_windows(&mut self) {
+        self.has_opened_windows = true;
+        if sys::address_limit().is_none() {
+            for frame in self.table.frames().filter(|frame| frame.side == Side::Gpu) {
+                // If it fails, the frame's first copy tries again.
+                let _ = frame.window(self.ordinal);
+            }
+        }
+    }
+
     pub(super) fn enter_move(&mut self, done: &Move) {
         self.policy.moved(&[*done]);
         if done.to == Place::Ram {
@@ -108,6 +125,16 @@ impl Card {
             self.accounts.charge_part(block, done.chunk, done.from, -1);
             self.accounts.charge_part(block, done.chunk, done.to, 1);
         }
+    }
+
+    /// On an H200, giving access to a mapping waits for the copies to RAM that are queued, for up to 1 ms. With many
+    /// queued, next to no remapping gets done until they end. So each has the link to itself, and the remapping that
+    /// goes with it ends just after it does. Copies to the GPU hold nothing up.
+    fn begin_move_in_step(&mut self, one: &Move) -> Result<(), Status> {
+        if one.to == Place::Ram && one.contents == Contents::Copied {
+            self.table.remap(&mut self.frames);
+        }
+        self.begin_move(one)
     }
 
     /// Gives the chunk its new frame, and starts the copy. After an error, it is as it was.

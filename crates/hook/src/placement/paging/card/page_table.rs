@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::frames::{Frame, Frames};
+use super::frames::{Frame, Frames, Side};
 use crate::driver::api::{Ordinal, Status};
 use crate::driver::bindings::CUmemAccessDesc_v1;
 use crate::driver::physical;
@@ -13,6 +13,15 @@ struct Entry {
     /// With none, it is mapped to the scratch frame.
     frame: Option<Frame>,
     is_mapped: bool,
+}
+
+impl Entry {
+    fn unmap(&mut self, chunk: Chunk) {
+        if self.is_mapped {
+            physical::unmap(chunk::start_of(chunk), CHUNK_BYTES);
+            self.is_mapped = false;
+        }
+    }
 }
 
 pub struct PageTable {
@@ -40,6 +49,10 @@ impl PageTable {
         self.entries.get_mut(&chunk)?.frame.as_mut()
     }
 
+    pub(super) fn frames(&mut self) -> impl Iterator<Item = &mut Frame> {
+        self.entries.values_mut().filter_map(|entry| entry.frame.as_mut())
+    }
+
     pub(super) fn add(&mut self, chunk: Chunk) {
         if !self.has(chunk) {
             self.set_frame(chunk, None);
@@ -55,10 +68,8 @@ impl PageTable {
     /// Unmaps a chunk that no work can use, and returns its frame.
     pub(super) fn remove(&mut self, chunk: Chunk) -> Option<Frame> {
         self.stale.remove(&chunk);
-        let entry = self.entries.remove(&chunk)?;
-        if entry.is_mapped {
-            physical::unmap(chunk::start_of(chunk), CHUNK_BYTES);
-        }
+        let mut entry = self.entries.remove(&chunk)?;
+        entry.unmap(chunk);
         entry.frame
     }
 
@@ -71,20 +82,30 @@ impl PageTable {
         if self.is_up_to_date() {
             return;
         }
+        // Giving access waits for any copy to RAM. So all that can be done while that runs comes first: the unmapping,
+        // and then the mapping of RAM, which keeps the processor busy longest.
+        let mut chunks = Vec::new();
+        for &chunk in &self.stale {
+            let entry = self.entries.entry(chunk).or_default();
+            entry.unmap(chunk);
+            chunks.push((chunk, entry.frame.as_ref().is_some_and(|frame| frame.side == Side::Ram)));
+        }
+        chunks.sort_by_key(|&(_, is_in_ram)| !is_in_ram);
+
+        // Each gets its access at once. Driver 580 spoils a frame that is unmapped while another mapping of it has none.
         let access = access_for(&self.readers);
-        self.stale.retain(|&chunk| {
-            let Some(entry) = self.entries.get_mut(&chunk) else { return false };
-            if entry.is_mapped {
-                physical::unmap(chunk::start_of(chunk), CHUNK_BYTES);
-            }
+        for (chunk, _) in chunks {
+            let entry = self.entries.entry(chunk).or_default();
             let handle = match &entry.frame {
                 Some(frame) => Ok(frame.handle),
                 None => frames.scratch().map(|scratch| scratch.handle),
             };
             let map = |handle| physical::map_with_access(chunk::start_of(chunk), CHUNK_BYTES, handle, &access);
             entry.is_mapped = handle.and_then(map).is_ok();
-            !entry.is_mapped
-        });
+            if entry.is_mapped {
+                self.stale.remove(&chunk);
+            }
+        }
     }
 
     pub fn readers(&self) -> &[Ordinal] {

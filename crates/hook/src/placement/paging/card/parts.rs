@@ -9,6 +9,7 @@ use super::accounts::Accounts;
 use super::blocks::Blocks;
 use super::copier::Copier;
 use super::frames::Frames;
+use super::headroom::Headroom;
 use super::link;
 use super::page_table::PageTable;
 use crate::driver::api::Ordinal;
@@ -26,9 +27,11 @@ pub struct Card {
     /// How many chunks the stand-ins that are not mapped would take.
     pub unmapped_chunks: u64,
     pub(super) frames: Frames,
+    pub(super) headroom: Headroom,
     /// It is made at the first stop.
     pub(super) copier: Option<Copier>,
     pub link_is_measured: bool,
+    pub(super) has_opened_windows: bool,
     /// When the number of frames was last fitted to the room on the GPU, and to which measurement of it.
     pub(super) fitted: Option<(Instant, u64)>,
     /// Some chunk holds data and has no frame. No work may run until it has one.
@@ -53,8 +56,10 @@ impl Card {
             accounts: Accounts::default(),
             unmapped_chunks: 0,
             frames: Frames::new(gpu, ordinal),
+            headroom: Headroom::for_this_driver(),
             copier: None,
             link_is_measured: false,
+            has_opened_windows: false,
             fitted: None,
             lacks_frames: false,
             lately_freed: Vec::new(),
@@ -70,6 +75,6 @@ impl Card {
     }
 
     pub(super) fn publish_memory(&mut self) {
-        self.accounts.publish_memory(self.gpu, self.frames.counts(), self.policy.frames_needed());
+        self.accounts.publish_memory(self.gpu, self.frames.counts(), self.policy.frames_needed(), self.headroom);
     }
 }

@@ -4,14 +4,12 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::Duration;
 
+pub use vramscope_model::spill::CHUNK_BYTES;
 use vramscope_model::work::Kernel;
 use vramscope_pager::{Chunk, Claim, Contents, Hardware, Launch, Move, Pager, Place};
 
 use crate::log::{Event, Log, MIB};
 use crate::optimum::{covering, reached};
-
-/// As in the hook.
-pub const CHUNK_BYTES: u64 = 20 * MIB;
 
 // Measured on an H200 with PCIe 5. Only the cost of mapping RAM grows much with its size.
 pub const LINK_BYTES_PER_SECOND: f64 = 52e9;

@@ -2,11 +2,8 @@
 
 use std::ops::Range;
 
+pub use vramscope_model::spill::CHUNK_BYTES;
 pub use vramscope_pager::Chunk;
-
-/// The size of a page of PyTorch's expandable segments. So each such page is one chunk, and sharing it with another
-/// process is sharing one frame.
-pub const CHUNK_BYTES: u64 = 20 << 20;
 
 pub fn start_of(chunk: Chunk) -> u64 {
     chunk * CHUNK_BYTES

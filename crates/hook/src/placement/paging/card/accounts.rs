@@ -1,10 +1,11 @@
 //! Gathers what the ledger must hear, so that it hears of each change whole.
 
+use vramscope_model::spill::SPARE_ON_GPU;
 use vramscope_pager::Place;
 use vramscope_shm::SiteId;
 
 use super::blocks::{Block, Reach};
-use super::frames::{Counts, SPARE_ON_GPU};
+use super::frames::Counts;
 use super::headroom::Headroom;
 use crate::ledger::{self, PagedMemory, PagingCost};
 use crate::os::arch::Registers;

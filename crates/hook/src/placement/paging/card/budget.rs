@@ -2,9 +2,9 @@
 
 use std::time::{Duration, Instant};
 
+use vramscope_model::spill::{SPARE_IN_RAM, SPARE_ON_GPU};
 use vramscope_pager::Place;
 
-use super::frames::{SPARE_IN_RAM, SPARE_ON_GPU};
 use super::headroom::Headroom;
 use super::parts::Card;
 use crate::job::process;

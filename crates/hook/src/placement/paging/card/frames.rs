@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use vramscope_model::spill::FRAMES_IN_STOCK;
 use vramscope_shm::AccountId;
 
 use crate::driver::api::{self, OUT_OF_MEMORY, Ordinal, Status};
@@ -11,11 +12,7 @@ use crate::ledger::{self, Reservation};
 use crate::placement::paging::chunk::CHUNK_BYTES;
 use crate::placement::spill::ram;
 
-/// With fewer free frames than this on its side, a copy would have to wait for the one that has just freed a frame.
-const STOCK: usize = 2;
-/// The frames that no chunk has. On the GPU, they are the scratch and the one that is left of the stock.
-pub const SPARE_ON_GPU: u64 = 2;
-pub const SPARE_IN_RAM: u64 = STOCK as u64;
+const STOCK: usize = FRAMES_IN_STOCK as usize;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Side {

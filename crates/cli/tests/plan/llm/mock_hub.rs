@@ -42,8 +42,9 @@ impl MockHub {
                     "HTTP/1.1 {status} X\r\n{headers}Content-Length: {}\r\nConnection: close\r\n\r\n",
                     body.len()
                 );
-                // The client may hang up once it has what it wants.
-                let _ = stream.write_all(&[head.as_bytes(), &body].concat());
+                // The client may hang up once it has what it wants. Under Wine the write can then block, which must not
+                // hold up the next request.
+                std::thread::spawn(move || stream.write_all(&[head.as_bytes(), &body].concat()));
             }
         });
         hub

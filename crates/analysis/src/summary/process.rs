@@ -133,6 +133,13 @@ impl ProcessDevice {
         self.pools.iter().find(|pool| pool.framework == framework)
     }
 
+    /// The one that held the most beyond what its arrays came to.
+    pub(super) fn idlest_pool(&self) -> Option<&Pool> {
+        let spare =
+            |pool: &&Pool| pool.peak_held_bytes.saturating_sub(pool.peak_live_bytes.max(pool.peak_private_bytes));
+        self.pools.iter().max_by_key(spare)
+    }
+
     /// Whether this library's blocks are a pool whose arrays were seen.
     pub(super) fn sees_into(&self, library: Option<&str>) -> bool {
         // Format 1 lists no pools, and its tensors are PyTorch's.

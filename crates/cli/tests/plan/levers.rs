@@ -5,7 +5,7 @@ use vramscope_analysis::summary::summarize;
 use vramscope_model::{Framework, Phase, Roles};
 use vramscope_trace::Habits;
 
-use super::framework_jobs::{in_pool, run_out, training, with_phases};
+use super::framework_jobs::{generation, in_pool, run_out, training, with_phases};
 use super::*;
 
 fn kinds(plan: &Value) -> Vec<&str> {
@@ -51,6 +51,11 @@ fn a_smaller_batch_alone_is_offered_once() {
 fn a_job_that_ran_out_is_told_what_to_try_and_promised_nothing() {
     plan_for(run_out(training()), &["--gpu", "4090"])
         .says(&["Try half the batch, with the setting above. The job stopped short of its peak"]);
+}
+
+#[test]
+fn a_language_model_that_ran_out_can_shorten_its_context() {
+    plan_for(run_out(generation()), &["--gpu", "4090"]).says(&["At a batch of 1, shorten the context by as much."]);
 }
 
 #[test]

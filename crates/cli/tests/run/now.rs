@@ -204,7 +204,7 @@ fn arrays_are_seen_inside_a_pool_and_grow_towards_its_cap() {
     assert_eq!(held_by(&usage(&report)["tensor_holders"], "weights"), 100 * MIB);
     let text = text(&machine, job.pid());
     assert!(text.contains("idle cache 20.0 GiB"), "{text}");
-    assert!(text.contains("allocations 300 MiB allocate ("), "{text}");
+    assert!(text.contains("outside pools 300 MiB allocate ("), "{text}");
 
     job.resume();
     job.read_until("ready");
@@ -226,7 +226,7 @@ fn a_pool_s_blocks_are_not_listed_again_whichever_library_took_them() {
     let text = text(&machine, job.pid());
     assert!(text.contains("other 100 MiB work (module.so.c:"), "{text}");
     assert!(text.contains("idle cache 412 MiB"), "{text}");
-    assert!(!text.contains("allocations"), "{text}");
+    assert!(!text.contains("outside pools"), "{text}");
     job.finish().succeeded();
 }
 

@@ -5,7 +5,7 @@ use vramscope_model::size::GIB;
 use vramscope_model::{Framework, Phase, Roles};
 use vramscope_trace::{Ending, Habits, Job, Trace};
 
-use crate::framework_jobs::{in_pool, leaking, run_out, training, with_phases};
+use crate::framework_jobs::{generation, in_pool, leaking, run_out, training, with_phases};
 use crate::{Folder, samples};
 
 fn report_of(trace: &Trace) -> Value {
@@ -128,6 +128,57 @@ fn after_running_out_in_a_pass_it_aims_for_this_gpu_and_promises_nothing() {
     assert_eq!(report["fit"]["card"], json!(null));
     assert_fit_says(&report, "For this GPU, try half the batch, which saves 8.0 GiB or more");
     assert_fit_says(&report, "so it may take more");
+}
+
+#[test]
+fn a_language_model_can_shorten_its_context_in_place_of_its_batch() {
+    assert_fit_says(&report(generation()), "At a batch of 1, shorten the context by as much.");
+    assert_fit_says(&report(run_out(generation())), "At a batch of 1, shorten the context by as much.");
+    for without_kv_cache in [training(), run_out(training())] {
+        assert!(!report(without_kv_cache)["fit"]["message"].as_str().unwrap().contains("context"));
+    }
+}
+
+/// The driver refused a call while 8 GiB lay idle in the pool, and the pool reported no failure of its own.
+fn refused_beside_idle_cache(framework: Framework) -> Job {
+    let mut job = run_out(in_pool(framework, 12 * GIB));
+    job.processes[0].last_failure.as_mut().unwrap().counters.tensors -= 8 * GIB;
+    job
+}
+
+fn recovered(mut job: Job) -> Job {
+    job.ending = Some(Ending::Exited(0));
+    job.processes[0].exit_code = Some(0);
+    job.processes[0].last_failure.as_mut().unwrap().recovered = true;
+    job
+}
+
+fn next_step_for_fragmentation(job: Job) -> String {
+    let report = report(job);
+    assert_eq!(report["findings"][0]["cause"], "fragmentation");
+    report["findings"][0]["next_step"].as_str().unwrap().into()
+}
+
+#[test]
+fn a_pool_that_tried_again_is_offered_only_a_setting_that_is_its_own_and_not_yet_set() {
+    let mut pytorch = recovered(refused_beside_idle_cache(Framework::PyTorch));
+    assert!(next_step_for_fragmentation(pytorch.clone()).ends_with("expandable_segments:True makes that rarer."));
+    pytorch.processes[0].devices[0].pools[0].is_expandable = true;
+    assert!(next_step_for_fragmentation(pytorch).ends_with("PyTorch empties its cache and tries again."));
+    let cupy = recovered(refused_beside_idle_cache(Framework::CuPy));
+    assert!(next_step_for_fragmentation(cupy).ends_with("CuPy empties its cache and tries again."));
+}
+
+#[test]
+fn a_pool_whose_cache_starved_another_library_is_told_to_hold_less() {
+    for (framework, lever) in [
+        (Framework::PyTorch, "empty_cache()"),
+        (Framework::CuPy, "free_all_blocks()"),
+        (Framework::Jax, "XLA_PYTHON_CLIENT_MEM_FRACTION"),
+    ] {
+        let next_step = next_step_for_fragmentation(refused_beside_idle_cache(framework));
+        assert!(next_step.contains(lever), "{next_step}");
+    }
 }
 
 #[test]

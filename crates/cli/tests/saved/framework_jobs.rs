@@ -61,6 +61,12 @@ pub fn training() -> Job {
     with_phases(&phases, habits)
 }
 
+/// A language model of 15 GiB, with a prompt that takes 10 more.
+pub fn generation() -> Job {
+    let roles = Roles { weights: 15 * GIB, activations: 6 * GIB, kv_cache: 4 * GIB, ..Roles::default() };
+    with_phases(&[(Phase::Forward, roles)], Habits::default())
+}
+
 /// A PyTorch job with these roles at the peaks of its phases.
 pub fn with_phases(phases: &[(Phase, Roles)], habits: Habits) -> Job {
     let peaks =

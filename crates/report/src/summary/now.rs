@@ -170,7 +170,8 @@ fn ledger(holding: &Holding, usage: &ProcessDevice, detail: Detail, source: Sour
         }
     }
     if holding.outside_pools_bytes > 0 {
-        out += &held_by("  allocations", holding.outside_pools_bytes, holding.holders_outside_pools(usage), detail);
+        let label = if usage.pools.is_empty() { "  allocations" } else { "  outside pools" };
+        out += &held_by(label, holding.outside_pools_bytes, holding.holders_outside_pools(usage), detail);
     }
     let mut parts = holding.parts.largest_first();
     parts.retain(|&(part, _)| !matches!(part, Part::Allocations | Part::PoolCache));

@@ -96,6 +96,11 @@ impl<'a> Levers<'a> {
         Some(Fused { code: format!("{class}(..., fused=True)"), bytes, step })
     }
 
+    /// Whether the job is a language model's, whose memory follows the context as it does the batch.
+    pub fn has_context(&self) -> bool {
+        self.role_peaks.kv_cache > 0
+    }
+
     /// A job runs out at its peak, or as good as.
     pub fn ran_out_in(&self, phase: Phase) -> bool {
         self.ran_out && self.usage.step.as_ref().is_ok_and(|recorded| recorded.peak(1.0).phase == phase)

@@ -39,6 +39,7 @@ pub struct Routes {
     tensor_bytes: u64,
     /// See [`Levers::weights_yet_to_train`].
     weights_yet_to_train: u64,
+    has_context: bool,
 }
 
 /// How far the recorded job got.
@@ -68,6 +69,9 @@ pub struct Changes {
     /// The same, such as `1/4 of the batch`.
     #[serde(skip)]
     pub batch_words: Option<&'static str>,
+    /// The batch is to shrink, and a shorter context would do the same.
+    #[serde(skip)]
+    pub may_shorten_context: bool,
     /// The job ran out before its optimizer's first step, and Adam would have room only if it is fused.
     pub may_need_fused_adam: bool,
 }
@@ -88,6 +92,7 @@ impl Routes {
             reach,
             tensor_bytes: usage.peak_tensor_bytes.unwrap_or(0),
             weights_yet_to_train: levers.weights_yet_to_train().unwrap_or(0),
+            has_context: levers.has_context(),
         }
     }
 
@@ -108,6 +113,7 @@ impl Routes {
             optimizer_code,
             batch_scale: route.fraction().map(|fraction| fraction.scale),
             batch_words: route.fraction().map(|fraction| fraction.words),
+            may_shorten_context: self.has_context && route.fraction().is_some(),
             may_need_fused_adam: room_for_adam == RoomForAdam::OnlyIfFused,
         })
     }

@@ -10,6 +10,9 @@ use crate::summary::settings::assignments;
 
 pub(super) type Environment = BTreeMap<String, String>;
 
+/// A long prompt is often the only one in its batch, and a trace does not hold the batch size.
+pub const SHORTER_CONTEXT: &str = "At a batch of 1, shorten the context by as much.";
+
 /// Such as ` with NAME=VALUE`, or nothing.
 pub(super) fn with_settings(environment: &Environment) -> String {
     if environment.is_empty() { String::new() } else { format!(" with {}", assignments(environment)) }
@@ -37,7 +40,11 @@ pub(super) fn to_smaller_card(card: &str, route: &Route, levers: &Levers, assume
             fraction.words
         ),
     };
-    format!("For {card}, {how} should fit{assumes}.")
+    format!("For {card}, {how} should fit{assumes}.{}", or_the_context(route, levers))
+}
+
+fn or_the_context(route: &Route, levers: &Levers) -> String {
+    if route.fraction().is_some() && levers.has_context() { format!(" {SHORTER_CONTEXT}") } else { String::new() }
 }
 
 /// The trace ends before the job's peak, so no fit is promised.
@@ -57,7 +64,7 @@ pub(super) fn after_running_out(route: &Route, levers: &Levers, assumes: &str) -
         }
     };
     let sentence = if assumes.is_empty() { start.trim_end_matches(',').into() } else { format!("{start}{assumes}") };
-    format!("{sentence}. The job stopped short of its peak, so it may take more.")
+    format!("{sentence}.{} The job stopped short of its peak, so it may take more.", or_the_context(route, levers))
 }
 
 pub(super) fn training_will_not_fit(weight_bytes: u64, training_bytes: u64) -> String {

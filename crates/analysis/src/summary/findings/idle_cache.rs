@@ -2,7 +2,6 @@
 
 use vramscope_model::size::{GIB, Size};
 use vramscope_model::{Part, Refuser};
-use vramscope_trace::Pool;
 
 use super::levers;
 use super::subject::{Subject, Wording};
@@ -44,8 +43,7 @@ pub(super) fn finding(subject: Subject, usage: &ProcessDevice) -> Option<Finding
 
 fn idlest_cache(subject: Subject, usage: &ProcessDevice) -> Cache {
     let idle_bytes = never_filled_by_arrays(usage);
-    let spare = |pool: &&Pool| pool.peak_held_bytes.saturating_sub(pool.peak_live_bytes.max(pool.peak_private_bytes));
-    let of_framework = match usage.pools.iter().max_by_key(spare) {
+    let of_framework = match usage.idlest_pool() {
         Some(pool) => Cache {
             name: format!("{}'s cache", pool.framework.name()),
             idle_bytes,

@@ -40,9 +40,10 @@ pub(super) fn to_hold_less(subject: Subject, gpu: usize, pool: &Pool) -> String 
     }
 }
 
-/// The setting, with the user's own options kept. `None` if it is in force already, or could harm the job.
+/// The setting, with the user's own options kept. `None` if the pool is not PyTorch's, has it already, or could be
+/// harmed by it.
 pub(super) fn to_expand_segments(subject: Subject, pool: &Pool) -> Option<String> {
-    if pool.is_expandable || !gpu_need::can_expand_segments(subject.summary) {
+    if pool.framework != Framework::PyTorch || pool.is_expandable || !gpu_need::can_expand_segments(subject.summary) {
         return None;
     }
     let mut settings = Settings::default();

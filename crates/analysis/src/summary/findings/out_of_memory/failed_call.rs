@@ -9,7 +9,7 @@ use crate::summary::findings::subject::Subject;
 use crate::summary::holders::Holder;
 use crate::summary::kernel_stacks;
 use crate::summary::ledger::Ledger;
-use crate::summary::process::TensorCache;
+use crate::summary::process::{ProcessDevice, TensorCache};
 
 /// Address space that a process has once CUDA has made its first context, rounded up.
 const CONTEXT_ADDRESS_SPACE: u64 = 14 * GIB;
@@ -135,10 +135,14 @@ impl<'a> FailedCall<'a> {
         self.is_under_spill() && self.subject.job.options.paging
     }
 
+    /// The process's figures on the GPU that the call was for.
+    pub fn usage(&self) -> Option<&'a ProcessDevice> {
+        self.subject.process().devices.iter().find(|usage| Some(usage.index) == self.failure.gpu)
+    }
+
     /// The pool that gave up on the array.
     pub fn pool(&self) -> Option<&'a Pool> {
-        let usage = self.subject.process().devices.iter().find(|usage| Some(usage.index) == self.failure.gpu)?;
-        usage.pool_of(self.failure.framework?)
+        self.usage()?.pool_of(self.failure.framework?)
     }
 
     pub fn is_pool_sized_by_card(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use vramscope_model::size::Size;
 use vramscope_model::{Cause, Demand, Framework, Part, Refuser};
-use vramscope_trace::View;
+use vramscope_trace::{Pool, View};
 
 use super::address_limit::{self, Stage};
 use super::failed_call::FailedCall;
@@ -190,18 +190,44 @@ fn fragmentation(call: &FailedCall) -> Wording {
     if let Some(places) = largest_places(&call.holders(View::CachePins)) {
         evidence.push(format!("idle cache pinned by live tensors: {places}"));
     }
-    let next_step = match call.pool() {
-        Some(pool) if pool.framework != Framework::PyTorch => "Allocate long-lived arrays first.".into(),
-        Some(pool) => match levers::to_expand_segments(call.subject, pool) {
-            Some(assignment) => format!("Set {assignment}, or allocate long-lived tensors first."),
-            None => "Allocate long-lived tensors first.".into(),
-        },
-        None if call.failure.counters.tensor_cache > 0 => {
-            "Set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True, or allocate long-lived tensors first.".into()
-        }
-        None => "Synchronise and trim the pool (cudaMemPoolTrimTo), or allocate long-lived buffers first.".into(),
+    let next_step = if let Some(pool) = call.pool() {
+        for_pool_that_gave_up(call, pool)
+    } else if call.failure.counters.tensor_cache == 0 {
+        "Synchronise and trim the pool (cudaMemPoolTrimTo), or allocate long-lived buffers first.".into()
+    } else if let Some(usage) = call.usage()
+        && let Some(pool) = usage.idlest_pool()
+    {
+        for_pool_in_the_way(call, usage.index, pool)
+    } else {
+        // Format 1 lists no pools, and its tensors are PyTorch's.
+        "Set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True, or allocate long-lived tensors first.".into()
     };
     Wording { message: phrases::idle_in_pieces(call.idle_cache()), evidence, next_step }
+}
+
+fn for_pool_that_gave_up(call: &FailedCall, pool: &Pool) -> String {
+    if pool.framework != Framework::PyTorch {
+        return "Allocate long-lived arrays first.".into();
+    }
+    match levers::to_expand_segments(call.subject, pool) {
+        Some(assignment) => format!("Set {assignment}, or allocate long-lived tensors first."),
+        None => "Allocate long-lived tensors first.".into(),
+    }
+}
+
+/// No pool gave up. Either this one emptied its cache and tried again, or the call was another library's.
+fn for_pool_in_the_way(call: &FailedCall, gpu: usize, pool: &Pool) -> String {
+    let tries_again = matches!(pool.framework, Framework::PyTorch | Framework::CuPy);
+    if !tries_again || call.outcome() != Outcome::Recovered {
+        return levers::to_hold_less(call.subject, gpu, pool);
+    }
+    let name = pool.framework.name();
+    let harmless =
+        format!("Nothing, unless the job is slow: when it is refused, {name} empties its cache and tries again.");
+    match levers::to_expand_segments(call.subject, pool) {
+        Some(assignment) => format!("{harmless} {assignment} makes that rarer."),
+        None => harmless,
+    }
 }
 
 fn other_processes(call: &FailedCall) -> Wording {

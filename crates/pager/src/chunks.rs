@@ -52,35 +52,55 @@ pub struct State {
 
 const UNUSED: State = State { place: Place::Nowhere, arrays: 0, pins: 0, emptied_at: 0, recent_loss: 0.0 };
 
-pub struct Chunks {
-    pub bytes: u64,
-    states: BTreeMap<Chunk, State>,
+#[derive(Default)]
+struct Counts {
     on_gpu: u64,
     pinned_on_gpu: u64,
     in_ram: u64,
     occupied: u64,
 }
 
+impl Counts {
+    /// The one way to change a chunk, so that the counts stay true.
+    fn change(&mut self, state: &mut State, change: impl FnOnce(&mut State)) {
+        let before = *state;
+        change(state);
+        let after = *state;
+
+        self.on_gpu = self.on_gpu + u64::from(after.place == Place::Gpu) - u64::from(before.place == Place::Gpu);
+        let is_pinned_on_gpu = |state: State| u64::from(state.place == Place::Gpu && state.pins > 0);
+        self.pinned_on_gpu = self.pinned_on_gpu + is_pinned_on_gpu(after) - is_pinned_on_gpu(before);
+        self.in_ram = self.in_ram + u64::from(after.place == Place::Ram) - u64::from(before.place == Place::Ram);
+        self.occupied = self.occupied + u64::from(after.arrays > 0) - u64::from(before.arrays > 0);
+    }
+}
+
+pub struct Chunks {
+    pub bytes: u64,
+    states: BTreeMap<Chunk, State>,
+    counts: Counts,
+}
+
 impl Chunks {
     pub fn new(bytes: u64) -> Self {
-        Self { bytes, states: BTreeMap::new(), on_gpu: 0, pinned_on_gpu: 0, in_ram: 0, occupied: 0 }
+        Self { bytes, states: BTreeMap::new(), counts: Counts::default() }
     }
 
     pub fn on_gpu(&self) -> u64 {
-        self.on_gpu
+        self.counts.on_gpu
     }
 
     pub fn pinned_on_gpu(&self) -> u64 {
-        self.pinned_on_gpu
+        self.counts.pinned_on_gpu
     }
 
     pub fn in_ram(&self) -> u64 {
-        self.in_ram
+        self.counts.in_ram
     }
 
     /// How many hold an array.
     pub fn occupied(&self) -> u64 {
-        self.occupied
+        self.counts.occupied
     }
 
     pub fn covering(&self, addresses: &Range<u64>) -> Range<Chunk> {
@@ -112,20 +132,32 @@ impl Chunks {
         self.states.range(self.covering(addresses)).map(|(&chunk, state)| (chunk, state))
     }
 
-    /// The one way to change a chunk, so that the counts stay true.
+    pub fn are_all_on_gpu(&self, addresses: &Range<u64>) -> bool {
+        self.within(addresses).filter(|(_, state)| state.place == Place::Gpu).count()
+            == self.covering(addresses).count()
+    }
+
     pub fn change(&mut self, chunk: Chunk, change: impl FnOnce(&mut State)) {
         let state = self.states.entry(chunk).or_insert(UNUSED);
-        let before = *state;
-        change(state);
-        let after = *state;
-
-        self.on_gpu = self.on_gpu + u64::from(after.place == Place::Gpu) - u64::from(before.place == Place::Gpu);
-        let is_pinned_on_gpu = |state: State| u64::from(state.place == Place::Gpu && state.pins > 0);
-        self.pinned_on_gpu = self.pinned_on_gpu + is_pinned_on_gpu(after) - is_pinned_on_gpu(before);
-        self.in_ram = self.in_ram + u64::from(after.place == Place::Ram) - u64::from(before.place == Place::Ram);
-        self.occupied = self.occupied + u64::from(after.arrays > 0) - u64::from(before.arrays > 0);
-        if after.place == Place::Nowhere && after.arrays == 0 && after.pins == 0 {
+        self.counts.change(state, change);
+        if state.place == Place::Nowhere && state.arrays == 0 && state.pins == 0 {
             self.states.remove(&chunk);
+        }
+    }
+
+    /// Changes each chunk under these addresses, in anything but its place.
+    pub fn change_within(&mut self, addresses: &Range<u64>, change: impl Fn(&mut State)) {
+        let mut left = self.covering(addresses);
+        // This is done for every array. A chunk with a frame has an entry and keeps it, so one search serves a run of them.
+        for (&chunk, state) in self.states.range_mut(left.clone()) {
+            if chunk != left.start || state.place == Place::Nowhere {
+                break;
+            }
+            self.counts.change(state, &change);
+            left.start += 1;
+        }
+        for chunk in left {
+            self.change(chunk, &change);
         }
     }
 }

@@ -7,6 +7,7 @@
 //! | Question | File |
 //! |---|---|
 //! | Where is each chunk? | `chunks` |
+//! | What is learned of the program, and when? | `knowledge`, `backlog` |
 //! | What does a pointer in a kernel's parameters stand for? | `arrays` |
 //! | Which earlier launch is this one a repeat of? | `history`, `echo` |
 //! | So when is this data used next, or this chunk filled again? | `forecast`, `births` |
@@ -15,6 +16,7 @@
 //! | Which chunks should make room? | `choice`, `victims` |
 
 mod arrays;
+mod backlog;
 mod births;
 mod choice;
 mod chunks;
@@ -23,9 +25,12 @@ mod fetch;
 mod forecast;
 mod history;
 mod kernels;
+mod knowledge;
+mod launch;
 mod pager;
 mod victims;
 
 pub use chunks::{Chunk, Contents, Move, Place};
 pub use kernels::Trial;
-pub use pager::{Advice, Claim, Hardware, Launch, Pager};
+pub use launch::Launch;
+pub use pager::{Advice, Claim, Hardware, Pager};

@@ -3,17 +3,12 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use vramscope_model::work::Kernel;
-
-use crate::arrays::{Arrays, RegionKey};
-use crate::births::Births;
 use crate::choice::Choice;
 use crate::chunks::{Chunk, Chunks, Contents, Move, Place};
-use crate::echo::{self, Echoes, Operand};
 use crate::fetch::{self, PartInRam, Scales};
-use crate::forecast::Forecaster;
-use crate::history::{History, Sequel};
-use crate::kernels::{ClassId, Kernels, Trial};
+use crate::kernels::{ClassId, Trial};
+use crate::knowledge::{Knowledge, KnownLaunch};
+use crate::launch::Launch;
 use crate::victims::{Ranking, Victim};
 
 /// What a move costs on this machine.
@@ -29,13 +24,6 @@ impl Hardware {
     fn swap_crossings(self) -> f64 {
         self.swap.as_secs_f64() * self.link_bytes_per_second / self.chunk_bytes as f64
     }
-}
-
-pub struct Launch<'a> {
-    /// A graph counts as one kernel.
-    pub kernel: Kernel,
-    /// Every word of its parameters that may be a pointer, in any order.
-    pub pointers: &'a [u64],
 }
 
 /// What to do before a launch.
@@ -65,27 +53,18 @@ pub struct Pager {
     gpu_frames: u64,
     swap_crossings: f64,
     chunks: Chunks,
-    arrays: Arrays,
-    history: History,
-    births: Births,
-    echoes: Echoes,
-    kernels: Kernels,
+    knowledge: Knowledge,
     ranking: Ranking,
     peak_occupied: u64,
 }
 
 impl Pager {
     pub fn new(hardware: Hardware, gpu_frames: u64) -> Self {
-        let Hardware { chunk_bytes, link_bytes_per_second, .. } = hardware;
         Self {
             gpu_frames,
             swap_crossings: hardware.swap_crossings(),
-            chunks: Chunks::new(chunk_bytes),
-            arrays: Arrays::new(chunk_bytes),
-            history: History::default(),
-            births: Births::default(),
-            echoes: Echoes::default(),
-            kernels: Kernels::new(link_bytes_per_second),
+            chunks: Chunks::new(hardware.chunk_bytes),
+            knowledge: Knowledge::new(hardware.chunk_bytes, hardware.link_bytes_per_second),
             ranking: Ranking::default(),
             peak_occupied: 0,
         }
@@ -94,12 +73,12 @@ impl Pager {
     /// For when the link has been measured. The size of a chunk must stay the same.
     pub fn set_hardware(&mut self, hardware: Hardware) {
         self.swap_crossings = hardware.swap_crossings();
-        self.kernels.link_bytes_per_second = hardware.link_bytes_per_second;
+        self.knowledge.kernels.link_bytes_per_second = hardware.link_bytes_per_second;
     }
 
     /// The addresses of the live array that has this one.
     pub fn array_at(&self, address: u64) -> Option<Range<u64>> {
-        self.arrays.around(address)
+        self.knowledge.arrays.around(address)
     }
 
     pub fn place(&self, chunk: Chunk) -> Place {
@@ -118,7 +97,7 @@ impl Pager {
     /// How long the part of these addresses that is in RAM takes to cross the link.
     pub fn crossing_time(&self, addresses: &Range<u64>) -> Duration {
         let in_ram = fetch::parts_in_ram(&self.chunks, std::slice::from_ref(addresses));
-        self.kernels.time_on_link(1.0, in_ram.iter().map(|part| part.bytes).sum())
+        self.knowledge.kernels.time_on_link(1.0, in_ram.iter().map(|part| part.bytes).sum())
     }
 
     /// With this many frames on the GPU, no data would have had to leave it.
@@ -133,35 +112,29 @@ impl Pager {
             return;
         }
         self.arrays_freed_within(&addresses);
-        for chunk in self.chunks.covering(&addresses) {
-            self.chunks.change(chunk, |state| state.arrays += 1);
-            self.births.add(chunk, self.history.now());
-        }
-        self.arrays.add(addresses, self.history.now());
+        self.chunks.change_within(&addresses, |state| state.arrays += 1);
+        self.knowledge.array_made(&self.chunks, addresses);
         self.peak_occupied = self.peak_occupied.max(self.chunks.occupied());
     }
 
     /// Frees every array that has any of these addresses.
     pub fn arrays_freed_within(&mut self, addresses: &Range<u64>) {
-        while let Some(overlapped) = self.arrays.any_start_within(addresses) {
+        while let Some(overlapped) = self.knowledge.arrays.any_start_within(addresses) {
             self.array_freed(overlapped);
         }
     }
 
     pub fn array_freed(&mut self, start: u64) {
-        let now = self.history.now();
-        let end_use = |last_use| self.history.set_sequel(last_use, Sequel::Freed(now));
-        let Some(addresses) = self.arrays.remove(start, end_use) else { return };
-        for chunk in self.chunks.covering(&addresses) {
-            self.chunks.change(chunk, |state| {
-                state.arrays -= 1;
-                state.emptied_at = now;
-            });
+        if let Some(addresses) = self.knowledge.array_freed(&mut self.chunks, start) {
+            self.chunks.change_within(&addresses, |state| state.arrays -= 1);
         }
     }
 
     /// The moves that give a frame to each chunk of an array that has just been made.
     pub fn frames_for(&mut self, addresses: &Range<u64>, claim: Claim) -> Vec<Move> {
+        if self.chunks.are_all_on_gpu(addresses) {
+            return Vec::new();
+        }
         let mut needy = Vec::new();
         for chunk in self.chunks.covering(addresses) {
             let state = self.chunks.state(chunk);
@@ -213,15 +186,11 @@ impl Pager {
 
     /// Keeps these chunks where they are until as many calls of [`Self::unpin`].
     pub fn pin(&mut self, addresses: &Range<u64>) {
-        for chunk in self.chunks.covering(addresses) {
-            self.chunks.change(chunk, |state| state.pins += 1);
-        }
+        self.chunks.change_within(addresses, |state| state.pins += 1);
     }
 
     pub fn unpin(&mut self, addresses: &Range<u64>) {
-        for chunk in self.chunks.covering(addresses) {
-            self.chunks.change(chunk, |state| state.pins = state.pins.saturating_sub(1));
-        }
+        self.chunks.change_within(addresses, |state| state.pins = state.pins.saturating_sub(1));
     }
 
     /// Changes how many frames the GPU has for chunks. Returns the moves that get down to that, as far as pins allow.
@@ -240,39 +209,39 @@ impl Pager {
     }
 
     pub fn timed(&mut self, trial: Trial, took: Duration) {
-        self.kernels.record(trial, took);
+        self.knowledge.kernels.record(trial, took);
     }
 
     /// Enters a launch that is about to be made.
     pub fn launch(&mut self, launch: &Launch) -> Advice {
-        let regions = self.select_regions(launch);
-        if regions.is_empty() {
-            return Advice::default();
+        if self.has_data_in_ram() {
+            self.knowledge.catch_up(&mut self.chunks);
         }
-        let named_bytes = regions.iter().map(|&key| self.arrays.region(key).len()).sum();
-        let class = self.kernels.class(launch.kernel, named_bytes);
-        self.record(launch.kernel, class, &regions);
+        let Some(KnownLaunch { class, regions, named_bytes }) = self.knowledge.launch(launch) else {
+            return Advice::default();
+        };
         // A program that fits is not even timed.
         if !self.has_data_in_ram() {
             return Advice::default();
         }
 
-        let named: Vec<Range<u64>> = regions.iter().map(|&key| self.arrays.region(key).addresses.clone()).collect();
+        let named: Vec<Range<u64>> =
+            regions.iter().map(|&key| self.knowledge.arrays.region(key).addresses.clone()).collect();
         let mut in_ram = fetch::parts_in_ram(&self.chunks, &named);
         let moves = self.fetches(class, &named, &in_ram);
-        let loss_if_left = self.kernels.loss(class, in_ram.iter().map(|part| part.bytes).sum());
+        let loss_if_left = self.knowledge.kernels.loss(class, in_ram.iter().map(|part| part.bytes).sum());
         in_ram.retain(|part| !moves.iter().any(|one| one.chunk == part.chunk));
         let bytes_in_ram = in_ram.iter().map(|part| part.bytes).sum();
-        let trial = self.kernels.trial(class, named_bytes, bytes_in_ram);
-        Advice { moves, trial, loss_if_moved: self.kernels.loss(class, bytes_in_ram), loss_if_left }
+        let trial = self.knowledge.kernels.trial(class, named_bytes, bytes_in_ram);
+        Advice { moves, trial, loss_if_moved: self.knowledge.kernels.loss(class, bytes_in_ram), loss_if_left }
     }
 
     fn fetches(&mut self, class: ClassId, named: &[Range<u64>], in_ram: &[PartInRam]) -> Vec<Move> {
         // A kernel first runs where its data lies, since that is the only way to learn what it loses there.
-        if !self.kernels.has_run_in_ram(class) {
+        if !self.knowledge.kernels.has_run_in_ram(class) {
             return Vec::new();
         }
-        let passes = self.kernels.passes(class);
+        let passes = self.knowledge.kernels.passes(class);
         let candidates = fetch::worth_a_look(&mut self.chunks, in_ram, passes);
         if candidates.is_empty() {
             return Vec::new();
@@ -281,16 +250,16 @@ impl Pager {
         let mut in_use: Vec<Chunk> = named.iter().flat_map(|addresses| self.chunks.covering(addresses)).collect();
         in_use.sort_unstable();
         let mut choice = Choice::new(self.unused_frames());
-        choice.allow_empties(&self.chunks, &self.forecaster());
+        choice.allow_empties(&self.chunks, &self.knowledge.forecaster());
         // One is needed even if there are frames to spare, since its next use bounds what a fetch gains.
         let victim_count = (candidates.len() as i64 - choice.spare_frames()).max(1);
         choice.allow_victims(self.best_victims(victim_count as usize, &in_use));
 
         let scales = Scales {
             chunks: &self.chunks,
-            arrays: &self.arrays,
-            forecaster: self.forecaster(),
-            regularity: self.echoes.regularity(),
+            arrays: &self.knowledge.arrays,
+            forecaster: self.knowledge.forecaster(),
+            regularity: self.knowledge.regularity(),
             swap_crossings: self.swap_crossings,
         };
         for part in candidates {
@@ -301,31 +270,6 @@ impl Pager {
         choice.moves
     }
 
-    /// The oldest first.
-    fn select_regions(&mut self, launch: &Launch) -> Vec<RegionKey> {
-        let now = self.history.now();
-        let mut regions = Vec::with_capacity(launch.pointers.len());
-        for &pointer in launch.pointers {
-            regions.extend(self.arrays.select(launch.kernel, pointer, now));
-        }
-        regions.sort_unstable();
-        regions.dedup();
-        regions
-    }
-
-    fn record(&mut self, kernel: Kernel, class: ClassId, regions: &[RegionKey]) {
-        let to_operand = |&key: &RegionKey| Operand { region: key.id, last_use: self.arrays.region(key).last_use };
-        let operands: Vec<Operand> = regions.iter().map(to_operand).collect();
-        let echo = self.echoes.follow(&self.history, kernel, &operands);
-
-        self.history.begin_launch(kernel, class, self.arrays.next_id());
-        for (index, &key) in regions.iter().enumerate() {
-            let region = self.arrays.region_mut(key);
-            region.last_echo = echo.and_then(|echo| echo::counterpart(&self.history, echo, &operands, index));
-            region.last_use = Some(self.history.add_use(key.id, region.last_use));
-        }
-    }
-
     pub fn gpu_frames(&self) -> u64 {
         self.gpu_frames
     }
@@ -333,11 +277,6 @@ impl Pager {
     /// It is negative while chunks have more than the GPU can now spare.
     pub fn unused_frames(&self) -> i64 {
         self.gpu_frames as i64 - self.chunks.on_gpu() as i64
-    }
-
-    fn forecaster(&self) -> Forecaster<'_> {
-        let Self { history, births, kernels, .. } = self;
-        Forecaster { history, births, kernels, expected_echo: self.echoes.expected() }
     }
 
     /// A choice that has this many frames to give, if they can be had.
@@ -350,17 +289,18 @@ impl Pager {
     }
 
     fn best_victims(&mut self, count: usize, in_use: &[Chunk]) -> Vec<Victim> {
-        if let Some(victims) = self.ranking.best_if_recent(&self.chunks, count, in_use, self.history.now()) {
+        if let Some(victims) = self.ranking.best_if_recent(&self.chunks, count, in_use, self.knowledge.now()) {
             return victims;
         }
-        self.ranking = Ranking::new(&self.chunks, &self.arrays, &self.forecaster());
+        self.ranking = Ranking::new(&self.chunks, &self.knowledge.arrays, &self.knowledge.forecaster());
         self.ranking.best(&self.chunks, count, in_use)
     }
 
-    fn choice_of_spare(&self, frames: i64) -> Choice {
+    fn choice_of_spare(&mut self, frames: i64) -> Choice {
         let mut choice = Choice::new(self.unused_frames());
         if choice.spare_frames() < frames {
-            choice.allow_empties(&self.chunks, &self.forecaster());
+            self.knowledge.catch_up(&mut self.chunks);
+            choice.allow_empties(&self.chunks, &self.knowledge.forecaster());
         }
         choice
     }

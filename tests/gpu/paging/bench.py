@@ -61,8 +61,6 @@ JOBS = {
     "resnet-async": Job("ResNet-50, `cudaMallocAsync`", "resnet", 4, {ALLOCATOR: "backend:cudaMallocAsync"}),
     # Any cost here is smaller than the difference between two runs, so it takes several.
     "resnet-fits": Job("ResNet-50, which fits", "resnet", 16, runs=5),
-    # The pager follows a job's first 10,000 launches even if it fits, which are all of the run above.
-    "resnet-fits-long": Job("ResNet-50, which fits, in 40 steps", "resnet_for_long", 16, runs=5),
     "generate": Job("Generation", "generate", 6, peer=ACCELERATE),
     "finetune": Job("Fine-tuning", "finetune", 24),
     "cupy": Job("Conjugate gradients in CuPy", "conjugate_gradients", 4),

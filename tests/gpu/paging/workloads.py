@@ -42,7 +42,7 @@ def timed(step, count):
     return value
 
 
-def resnet(around_forward=contextlib.nullcontext, step_count=5):
+def resnet(around_forward=contextlib.nullcontext):
     """ResNet-50 with a batch of 64, and SGD with momentum."""
     import torchvision
 
@@ -57,11 +57,7 @@ def resnet(around_forward=contextlib.nullcontext, step_count=5):
         optimizer.step()
         return loss.item()
 
-    return timed(step, step_count)
-
-
-def resnet_for_long():
-    return resnet(step_count=40)
+    return timed(step, 5)
 
 
 def resnet_with_save_on_cpu():

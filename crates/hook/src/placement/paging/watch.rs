@@ -1,4 +1,4 @@
-//! Whether the policy is told of launches. That takes about a microsecond each, which a job that fits should not pay.
+//! Whether the policy is told of launches. Each one's parameters must be read for that, so a job that fits stops doing so.
 
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 

@@ -7,10 +7,10 @@ import subprocess
 import sys
 
 RUN = ["vramscope", "run", "-o", "job.trace"]
-WAYS = {"alone": [], "run": [*RUN, "--"], "run --spill": [*RUN, "--limit", "16G", "--spill", "--"]}
+WAYS = {"alone": [], "run": [*RUN, "--"], "run --spill": [*RUN, "--limit", "8G", "--spill", "--"]}
 RUN_COUNT = 15
 STEP_COUNT = 100
-# The first two steps fill the pool. The pager follows 10,000 launches, which end in the fourteenth.
+# The first two steps fill the pool, and over half the GPU. The pager follows 10,000 launches, which end in the fourteenth.
 PHASES = {"Steps 3 to 13": slice(2, 13), "Later steps": slice(14, None)}
 
 

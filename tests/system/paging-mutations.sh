@@ -32,6 +32,8 @@ mutation "a capture forbids a stop" a_capture_is_not stop.rs '' 'captures::any_i
 mutation "so does one that is beginning" just_beginning stop.rs '' 'self.vetoes > 0' false
 mutation "work is held during a stop" is_held_during submit.rs '=> ' 'work::submit(call, work, forward)' \
     'if let vramscope_model::work::Work::Copy { .. } = work { forward() } else { work::submit(call, work, forward) }'
+mutation "taking the lock ends a rest" holds_work_back state.rs '' 'rest::end()' '()'
+mutation "work that takes no lock still has a pass" took_no_lock work.rs 'return ' 'forward()' 'drop(_until_return); forward()'
 mutation "a stop waits for questions about addresses" inside_a_question submit.rs '= ' \
     'state::with(origin, |state| state.stopper.pass())' None
 mutation "a copy waits for its frames" copies_are_in_order card/copier.rs '' \

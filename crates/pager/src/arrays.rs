@@ -95,12 +95,6 @@ impl Arrays {
         self.overlapping(addresses).next().map(|(start, _)| start)
     }
 
-    /// The addresses of the arrays that `other` does not have.
-    pub fn missing_from(&self, other: &Self) -> Vec<Range<u64>> {
-        let all = self.by_start.iter().map(|(&start, array)| start..array.end);
-        all.filter(|addresses| other.around(addresses.start).as_ref() != Some(addresses)).collect()
-    }
-
     /// In no particular order.
     pub fn regions(&self) -> impl Iterator<Item = &Region> {
         self.regions.iter().map(|(_, region)| region)

@@ -7,7 +7,7 @@
 //! | Question | File |
 //! |---|---|
 //! | Where is each chunk? | `chunks` |
-//! | What is learned of the program, and when? | `knowledge`, `backlog` |
+//! | What is learned of the program? | `knowledge` |
 //! | What does a pointer in a kernel's parameters stand for? | `arrays` |
 //! | Which earlier launch is this one a repeat of? | `history`, `echo` |
 //! | So when is this data used next, or this chunk filled again? | `forecast`, `births` |
@@ -16,7 +16,6 @@
 //! | Which chunks should make room? | `choice`, `victims` |
 
 mod arrays;
-mod backlog;
 mod births;
 mod choice;
 mod chunks;

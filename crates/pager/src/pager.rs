@@ -125,9 +125,12 @@ impl Pager {
     }
 
     pub fn array_freed(&mut self, start: u64) {
-        if let Some(addresses) = self.knowledge.array_freed(&mut self.chunks, start) {
-            self.chunks.change_within(&addresses, |state| state.arrays -= 1);
-        }
+        let Some(addresses) = self.knowledge.array_freed(start) else { return };
+        let now = self.knowledge.now();
+        self.chunks.change_within(&addresses, |state| {
+            state.arrays -= 1;
+            state.emptied_at = now;
+        });
     }
 
     /// The moves that give a frame to each chunk of an array that has just been made.
@@ -214,9 +217,6 @@ impl Pager {
 
     /// Enters a launch that is about to be made.
     pub fn launch(&mut self, launch: &Launch) -> Advice {
-        if self.has_data_in_ram() {
-            self.knowledge.catch_up(&mut self.chunks);
-        }
         let Some(KnownLaunch { class, regions, named_bytes }) = self.knowledge.launch(launch) else {
             return Advice::default();
         };
@@ -296,10 +296,9 @@ impl Pager {
         self.ranking.best(&self.chunks, count, in_use)
     }
 
-    fn choice_of_spare(&mut self, frames: i64) -> Choice {
+    fn choice_of_spare(&self, frames: i64) -> Choice {
         let mut choice = Choice::new(self.unused_frames());
         if choice.spare_frames() < frames {
-            self.knowledge.catch_up(&mut self.chunks);
             choice.allow_empties(&self.chunks, &self.knowledge.forecaster());
         }
         choice

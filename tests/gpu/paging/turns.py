@@ -3,7 +3,7 @@
 
 Usage: turns.py PATH/TO/vramscope
 A shared machine's speed drifts by more than that cost. So all the jobs stay alive, and take turns at two steps each.
-It needs PyTorch, torchvision, and 80 GiB on a GPU.
+It needs PyTorch, torchvision, and 110 GiB on a GPU.
 """
 
 import contextlib
@@ -17,7 +17,7 @@ from pathlib import Path
 
 JOBS_A_WAY = 4
 TURNS = 20
-# The pager is told of a job's first 10,000 launches, which end in the thirteenth step.
+# Once a job has half filled the GPU, the pager follows 10,000 of its launches. Here they end in the thirteenth step.
 PHASES = {"Steps 2 to 7": slice(0, 6), "Steps 22 to 41": slice(20, None)}
 
 
@@ -75,7 +75,12 @@ def print_medians(results):
 
 def ways_of(tool):
     run = [tool, "run", "-o", "job.trace"]
-    return {"alone": [], "run": [*run, "--"], "run --spill": [*run, "--limit", "16GiB", "--spill", "--"]}
+    return {
+        "alone": [],
+        "run": [*run, "--"],
+        "run --spill, 40% full": [*run, "--limit", "16GiB", "--spill", "--"],
+        "run --spill, 80% full": [*run, "--limit", "8GiB", "--spill", "--"],
+    }
 
 
 if __name__ == "__main__":

@@ -60,6 +60,16 @@ fn every_kind_of_work_is_held_during_a_stop() {
 }
 
 #[test]
+fn the_first_stop_waits_for_a_launch_that_took_no_lock() {
+    assert!(bytes(&paging(&Scene::named("first_stop_and_a_launch").run())["missed_stop_count"]) > 0);
+}
+
+#[test]
+fn the_first_stop_holds_work_back() {
+    assert!(bytes(&paging(&Scene::named("launch_during_the_first_stop").run())["moved_out_bytes"]) >= SIZE);
+}
+
+#[test]
 fn a_capture_is_not_spoiled_and_its_graph_gets_its_data() {
     assert!(bytes(&paging(&Scene::named("capture").run())["missed_stop_count"]) > 0);
 }

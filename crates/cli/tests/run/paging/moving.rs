@@ -55,8 +55,24 @@ fn a_job_that_fits_is_never_stopped() {
 }
 
 #[test]
+fn launches_are_not_read_until_the_gpu_is_half_full() {
+    let code = r#"static bool was_read;
+        static void note_reading(void) { was_read = true; }
+        int main(void) {
+            start();
+            CHECK(fakeSetCallback("cuFuncGetParamInfo", note_reading));
+            paint(allocate(SIZE), SIZE, 0); ASSERT(!was_read);
+            paint(allocate(2 * SIZE), 2 * SIZE, 1); ASSERT(was_read);
+        }"#;
+    assert_eq!(spilled(&Scene::of(code).run()), 0);
+}
+
+#[test]
 fn a_job_that_outgrows_the_card_late_is_paged_too() {
-    let work = format!("for (int i = 0; i < 12000; i++) scan(0, 0, 0); {TWO_ROUNDS}");
+    let work = format!(
+        "CUdeviceptr over_half = allocate(3 * SIZE); for (int i = 0; i < 12000; i++) scan(0, 0, 0);
+         CHECK(cuMemFree_v2(over_half)); {TWO_ROUNDS}"
+    );
     assert_eq!(Scene::doing(&work).run().figure("in_ram"), 0);
 }
 

@@ -10,9 +10,9 @@
 //! |---|---|
 //! | What is behind the lock? | `state`, and `card` for each GPU |
 //! | Which requests are paged, and where do their addresses come from? | `requests`, `pointers`, `arena`, `pages`, `stand_ins` |
-//! | Which parts of a pool's block hold data? | `arrays` |
+//! | Which parts of a pool's block hold data? | `arrays`, `footprint` |
 //! | What becomes of the driver's own pools? | `pools`, `pool_figures` |
-//! | What happens before work is submitted? | `submit` and `work`, with `watch`, `parameters`, `graphs` and `trials` |
+//! | What happens before work is submitted? | `submit` and `work`, with `rest`, `watch`, `parameters`, `graphs` and `trials` |
 //! | How is the GPU brought to a stop? | `stop`, `patience` |
 //! | What if others can reach the memory? | `reach`, `across`, `ipc` |
 
@@ -21,6 +21,7 @@ mod arena;
 pub mod arrays;
 mod card;
 mod chunk;
+mod footprint;
 pub mod graphs;
 mod holes;
 pub mod ipc;
@@ -32,6 +33,7 @@ mod pool_figures;
 pub mod pools;
 pub mod reach;
 mod requests;
+mod rest;
 mod stand_ins;
 mod state;
 mod stop;
@@ -46,6 +48,7 @@ pub use state::{begin_context, end_context, is_on, movable_bytes_on, start, with
 
 pub fn after_fork_in_child() {
     state::after_fork_in_child();
+    rest::end();
     stop::after_fork_in_child();
     parameters::after_fork_in_child();
     graphs::after_fork_in_child();

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::card::Card;
 use super::pool_figures::PoolFigures;
+use super::rest;
 use super::stand_ins::StandIns;
 use super::stop::Stopper;
 use super::trials::Trials;
@@ -16,6 +17,7 @@ use crate::ledger::{Action, Call, Origin};
 use crate::os::threads::Uncancellable;
 use crate::placement::current;
 use crate::placement::limit::GatedCall;
+use crate::placement::spill::room;
 
 /// A copy of the job's option, since it is asked for every launch and tensor of every job.
 static IS_ON: AtomicBool = AtomicBool::new(false);
@@ -81,10 +83,16 @@ fn run<T>(origin: Origin, work: impl FnOnce(&mut State) -> T) -> Option<T> {
     let mut result = None;
     current::run(&GatedCall::new(Call::new(origin, Action::Page, None, None)), || {
         result = STATE.with_outer(|state| {
+            rest::end();
             let may_be_capturing = state.stopper.is_vetoed();
             let result = if may_be_capturing { api::beside_captures(|| work(state)) } else { work(state) };
             for card in state.cards.all() {
                 card.publish(origin.registers);
+            }
+            let measurement = room::measurement_count();
+            // With several GPUs, any copy may need a detour.
+            if !state.stopper.has_several_gpus() && state.cards.all().all(|card| card.is_at_rest(measurement)) {
+                rest::begin(measurement);
             }
             result
         });

@@ -1,6 +1,6 @@
 //! Brings a process's GPUs to a standstill, or finds that it cannot.
 //!
-//! A thread needs a [`Pass`] to submit work, and passes are given only under the pager's lock. So the holder of that
+//! A thread needs a [`Pass`] to submit work, and gets none while another holds the pager's lock. So the holder of that
 //! lock can wait for the passes that are out, and then for the work that is queued. Neither may ever end: a kernel can
 //! be waiting for a launch that the lock holds back. So every wait is bounded, and after it nothing moves.
 
@@ -19,6 +19,14 @@ pub fn after_fork_in_child() {
 
 /// While it lives, no chunk that has a frame is moved.
 pub struct Pass(());
+
+impl Pass {
+    /// Only for the holder of the lock, and for `rest`.
+    pub(super) fn new() -> Self {
+        PASSES_OUT.fetch_add(1, SeqCst);
+        Self(())
+    }
+}
 
 impl Drop for Pass {
     fn drop(&mut self) {
@@ -87,8 +95,7 @@ impl Stopper {
     }
 
     pub fn pass(&mut self) -> Pass {
-        PASSES_OUT.fetch_add(1, SeqCst);
-        Pass(())
+        Pass::new()
     }
 
     /// While this holds, the contexts and their events must be left alone.

@@ -11,7 +11,7 @@ use super::parameters::{self, Words};
 use super::state::{self, State};
 use super::stop::{Pass, Stopper};
 use super::trials::{Timer, Timing};
-use super::{chunk, graphs, watch};
+use super::{chunk, graphs, rest, watch};
 use crate::driver::api::{self, SUCCESS, Status};
 use crate::driver::captures;
 use crate::ledger::{Call, Origin};
@@ -39,6 +39,9 @@ pub fn submit(call: &Call, work: Work, forward: &dyn Fn() -> Status) -> Status {
     }
     // A copy uses its data once, and so is best left to find it wherever it lies.
     let is_watched = !is_captured && !matches!(work, Work::Copy { .. }) && watch::wants_launch();
+    if !is_watched && let Some(_until_return) = rest::pass() {
+        return forward();
+    }
     let named = is_watched.then(|| name_data(work));
     let mut detour = None;
     let admitted = state::with(call.origin, |state| {

@@ -11,6 +11,7 @@ use super::parts::Card;
 use crate::driver::api::{Context, OUT_OF_MEMORY, Status};
 use crate::ledger::{self, Charge, Space};
 use crate::placement::paging::chunk::{self, Chunk};
+use crate::placement::paging::footprint;
 use crate::placement::paging::stop::Stopper;
 
 impl Card {
@@ -25,6 +26,7 @@ impl Card {
 
         for chunk in chunk::covering(&addresses) {
             self.table.add(chunk);
+            footprint::add(chunk);
         }
         self.charge_block(&block, 1);
         self.blocks.insert(block);

@@ -156,6 +156,13 @@ impl Card {
         self.check_frames()
     }
 
+    /// Whether `prepare_for_work` has nothing to do for as long as this measurement of the room stands.
+    pub fn is_at_rest(&self, measurement: u64) -> bool {
+        let is_fitted = self.fitted.is_some_and(|(_, fitted_to)| fitted_to == measurement);
+        let is_all_mapped = self.undecided.is_empty() && !self.lacks_frames && self.table.is_up_to_date();
+        is_fitted && is_all_mapped && self.put_off.is_empty() && self.frames.counts().in_ram == 0
+    }
+
     /// Tries again for any frame or mapping that the driver has refused.
     pub fn check_frames(&mut self) -> Result<(), Status> {
         if self.lacks_frames {

@@ -118,8 +118,10 @@ impl Card {
 
     pub(super) fn enter_move(&mut self, done: &Move) {
         self.policy.moved(&[*done]);
-        if done.to == Place::Ram {
-            watch::note_use_of_ram();
+        match done.to {
+            Place::Gpu => watch::note_use_of_gpu(&self.policy),
+            Place::Ram => watch::note_use_of_ram(),
+            Place::Nowhere => {}
         }
         for block in self.blocks.overlapping(&chunk::addresses_of(done.chunk)) {
             self.accounts.charge_part(block, done.chunk, done.from, -1);

@@ -308,7 +308,14 @@ void clock_device_traffic(const struct context *context, uint64_t bytes);
 // interference.c: what a test has asked to happen in a named call
 
 enum failing_call { FAIL_ADDRESS_RESERVE, FAIL_CREATE, FAIL_MAP, FAIL_SET_ACCESS, FAIL_MEMCPY_ASYNC, FAILING_CALLS };
-enum callback_point { BEFORE_LAUNCH, BEFORE_ATTRIBUTE, AFTER_UNMAP, AFTER_BEGIN_CAPTURE, CALLBACK_POINTS };
+enum callback_point {
+    BEFORE_LAUNCH,
+    BEFORE_ATTRIBUTE,
+    BEFORE_PARAMETER_INFO,
+    AFTER_UNMAP,
+    AFTER_BEGIN_CAPTURE,
+    CALLBACK_POINTS
+};
 
 CUresult interference_fail(enum failing_call call);
 // For use outside ENTER.

@@ -19,6 +19,7 @@ static struct callback {
 } callbacks[CALLBACK_POINTS] = {
     [BEFORE_LAUNCH] = {.name = "cuLaunchKernel"},
     [BEFORE_ATTRIBUTE] = {.name = "cuPointerGetAttribute"},
+    [BEFORE_PARAMETER_INFO] = {.name = "cuFuncGetParamInfo"},
     [AFTER_UNMAP] = {.name = "cuMemUnmap"},
     [AFTER_BEGIN_CAPTURE] = {.name = "cuStreamBeginCapture"},
 };

@@ -241,6 +241,7 @@ CUresult cuKernelGetParamInfo(CUkernel kernel, size_t index, size_t *offset, siz
 }
 
 CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, size_t *size) {
+    interference_call_back(BEFORE_PARAMETER_INFO);
     ENTER;
     if (settings.old_driver) return CUDA_ERROR_NOT_SUPPORTED;
     TRY(check_handle(function, FUNCTION_HANDLE));

@@ -37,9 +37,9 @@ CUresult fakeStreamHold(CUstream stream);
 CUresult fakeStreamRelease(CUstream stream);
 
 // Calls `function` in the middle of a driver call, on the calling thread and with the driver's lock not held, so that
-// a test can park the thread there. For "cuLaunchKernel", which covers cuLaunchKernelEx, and "cuPointerGetAttribute",
-// that is just before the call takes effect. For "cuMemUnmap" and "cuStreamBeginCapture" it is just after. A null
-// function removes the callback.
+// a test can park the thread there. For "cuLaunchKernel", which covers cuLaunchKernelEx, "cuPointerGetAttribute" and
+// "cuFuncGetParamInfo", that is just before the call takes effect. For "cuMemUnmap" and "cuStreamBeginCapture" it is
+// just after. A null function removes the callback.
 CUresult fakeSetCallback(const char *name, void (*function)(void));
 
 // ---- Kernels that touch memory

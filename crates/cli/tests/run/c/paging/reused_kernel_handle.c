@@ -10,6 +10,8 @@ static CUfunction load(const char *image, const char *name, CUmodule *module) {
 
 int main(void) {
     start();
+    // Parameters are read only once the GPU is half full.
+    allocate(3 * SIZE);
     CHECK(fakeDefineKernel("many", many_body, 3, (size_t[]){8, 8, 8}));
     CHECK(fakeDefineKernel("solo", many_body, 1, (size_t[]){8}));
     char *page = map_at(0, 2 * getpagesize(), 0);

@@ -9,7 +9,7 @@ build_vramscope
 make_work_folder
 use_vramscope
 page=$root/docs/recipes.md
-cp -R crates/cli/tests/recorded/*.trace crates/llm/tests/fixtures/llama-8b "$work"
+cp -R crates/cli/tests/recorded/*.{trace,log} crates/llm/tests/fixtures/llama-8b "$work"
 cd "$work"
 
 # only_paragraphs 1,3: those paragraphs of the input, with `...` for each gap. With no numbers, all of it.

@@ -1,4 +1,4 @@
-//! The traces that were recorded on a real GPU. `finetune` and `paged` have format 2, and the others format 1.
+//! The traces that were recorded on a real GPU.
 
 use std::path::Path;
 
@@ -9,7 +9,12 @@ use vramscope_report::summary::{self, Detail};
 use crate::{assert_snapshot, vramscope_in};
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/recorded");
-const NAMES: [&str; 7] = ["address-limit", "finetune", "limit", "paged", "solver", "spill", "train"];
+const FORMAT_1: [&str; 5] = ["address-limit", "limit", "solver", "spill", "train"];
+const FORMAT_2: [&str; 6] = ["branch", "failed", "finetune", "leak", "main", "paged"];
+
+fn names() -> impl Iterator<Item = &'static str> {
+    FORMAT_1.into_iter().chain(FORMAT_2)
+}
 
 fn vramscope(arguments: &[&str]) -> String {
     vramscope_in(Path::new(FOLDER), arguments)
@@ -17,7 +22,7 @@ fn vramscope(arguments: &[&str]) -> String {
 
 #[test]
 fn the_brief_summary_that_follows_a_run() {
-    for name in NAMES {
+    for name in names() {
         let bytes = std::fs::read(format!("{FOLDER}/{name}.trace")).unwrap();
         let trace = vramscope_trace::read(&bytes[..]).unwrap();
         assert_snapshot(&format!("recorded-{name}-brief"), &summary::text(&summarize(&trace), Detail::Brief));
@@ -26,7 +31,7 @@ fn the_brief_summary_that_follows_a_run() {
 
 #[test]
 fn the_full_summary() {
-    for name in NAMES {
+    for name in names() {
         assert_snapshot(&format!("recorded-{name}-full"), &vramscope(&["report", &format!("{name}.trace")]));
     }
 }
@@ -34,7 +39,7 @@ fn the_full_summary() {
 /// A field may be added to these snapshots. One that changes or goes means that old traces no longer open whole.
 #[test]
 fn every_figure_of_the_json_report() {
-    for name in NAMES {
+    for name in names() {
         let json = vramscope(&["report", &format!("{name}.trace"), "--format", "json"]);
         let mut lines = Vec::new();
         list_fields("", &serde_json::from_str(&json).unwrap(), &mut lines);

@@ -10,7 +10,8 @@ RUN = ["vramscope", "run", "-o", "job.trace"]
 WAYS = {"alone": [], "run": [*RUN, "--"], "run --spill": [*RUN, "--limit", "8G", "--spill", "--"]}
 RUN_COUNT = 15
 STEP_COUNT = 100
-# The first two steps fill the pool, and over half the GPU. The pager follows 10,000 launches, which end in the fourteenth.
+# The first two steps fill the pool, and over half the GPU. The pager follows 10,000 launches from then on, which end in
+# the fourteenth.
 PHASES = {"Steps 3 to 13": slice(2, 13), "Later steps": slice(14, None)}
 
 

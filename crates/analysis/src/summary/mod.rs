@@ -29,7 +29,9 @@ mod settings;
 mod sizing;
 mod titles;
 
-pub use advice::{Advice, Changes, Fit, LeverKind, Routes, SHORTER_CONTEXT, Saving, suits_frameworks, tight_need};
+pub use advice::{
+    Advice, Changes, FUSED_ADAM_TOO, Fit, LeverKind, Routes, SHORTER_CONTEXT, Saving, suits_frameworks, tight_need,
+};
 pub use breakdown::{ArrayGroup, Breakdown, LineTotal};
 pub use build::summarize;
 pub use completion::Completion;

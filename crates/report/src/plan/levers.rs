@@ -1,6 +1,6 @@
 //! Words for the changes to a PyTorch script.
 
-use vramscope_analysis::summary::{Advice, Changes, SHORTER_CONTEXT};
+use vramscope_analysis::summary::{Advice, Changes, FUSED_ADAM_TOO, SHORTER_CONTEXT};
 use vramscope_plan::Plan;
 
 use crate::summary::advice::{MOST_BULLETS, worth};
@@ -25,7 +25,7 @@ pub(super) fn changes(plan: &Plan, changes: &Changes) -> String {
         text += &format!(" {SHORTER_CONTEXT}");
     }
     if changes.may_need_fused_adam {
-        text += " If it trains all its weights with Adam, that will need `fused=True` too.";
+        text += &format!(" {FUSED_ADAM_TOO}");
     }
     text
 }

@@ -171,7 +171,7 @@ fn after_running_out(job: &Job, summary: &Summary, finding: &Finding) -> Option<
     let environment = subject.tight.settings.environment(room_bytes);
     let mut fit = Fit::saying(wording::after_running_out(&route, levers, &with_settings(&environment)));
     if room_for_adam == RoomForAdam::OnlyIfFused {
-        fit.message += " If it trains all its weights with Adam, that will need `fused=True` too.";
+        fit.message += &format!(" {}", wording::FUSED_ADAM_TOO);
     }
     fit.aim(&route, room_bytes, environment);
     fit.routes = Some(routes);

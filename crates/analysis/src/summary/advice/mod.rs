@@ -19,4 +19,4 @@ pub(super) use recorded_step::step_of;
 pub use route::{Changes, Routes};
 pub use schema::{Advice, LeverKind, Saving};
 pub use tight_need::tight_need;
-pub use wording::SHORTER_CONTEXT;
+pub use wording::{FUSED_ADAM_TOO, SHORTER_CONTEXT};

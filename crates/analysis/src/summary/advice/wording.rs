@@ -13,6 +13,9 @@ pub(super) type Environment = BTreeMap<String, String>;
 /// A long prompt is often the only one in its batch, and a trace does not hold the batch size.
 pub const SHORTER_CONTEXT: &str = "At a batch of 1, shorten the context by as much.";
 
+/// For a job that ran out before its optimizer's first step.
+pub const FUSED_ADAM_TOO: &str = "If it trains all its weights with Adam, that will need `fused=True` too.";
+
 /// Such as ` with NAME=VALUE`, or nothing.
 pub(super) fn with_settings(environment: &Environment) -> String {
     if environment.is_empty() { String::new() } else { format!(" with {}", assignments(environment)) }

@@ -153,6 +153,39 @@ static inline void release_thread(void) {
     pthread_join(parked_thread, NULL);
 }
 
+// ---- Letting another thread work in the middle of a stop
+
+static sem_t intruder_may_begin, intruder_has_finished;
+static void (*intruders_work)(void);
+
+static inline void *intrude(void *unused) {
+    CHECK(cuCtxSetCurrent(context));
+    sem_wait(&intruder_may_begin);
+    intruders_work();
+    sem_post(&intruder_has_finished);
+    return NULL;
+}
+
+// A thread that is held back does not finish, so this waits only for as long as one that is not could need.
+static inline void let_intruder_try(void) {
+    CHECK(fakeSetCallback("cuMemUnmap", NULL));
+    sem_post(&intruder_may_begin);
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    until.tv_sec += 1;
+    sem_timedwait(&intruder_has_finished, &until);
+}
+
+// Starts a thread that does `work` when a chunk is next unmapped.
+static inline pthread_t intrude_at_next_unmap(void (*work)(void)) {
+    sem_init(&intruder_may_begin, 0, 0), sem_init(&intruder_has_finished, 0, 0);
+    intruders_work = work;
+    pthread_t thread;
+    pthread_create(&thread, NULL, intrude, NULL);
+    CHECK(fakeSetCallback("cuMemUnmap", let_intruder_try));
+    return thread;
+}
+
 // ---- The stand-in for a framework's library, in pool.c
 
 CUresult pool_allocate(CUdeviceptr *at, size_t bytes);

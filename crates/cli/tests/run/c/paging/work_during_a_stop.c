@@ -1,5 +1,4 @@
 // In the middle of a stop, when a chunk is unmapped, another thread does WORK(at) in every chunk.
-static sem_t begin, finished;
 static CUstream stream;
 static CUgraphExec graphs[COUNT];
 static CUkernel scan_hidden;
@@ -21,23 +20,9 @@ static inline void by_question(CUdeviceptr at) {
     CHECK(cuPointerGetAttribute(&(unsigned){0}, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, at));
 }
 
-static void *other_thread(void *unused) {
-    CHECK(cuCtxSetCurrent(context));
-    sem_wait(&begin);
+static void work_in_every_chunk(void) {
     for (int i = 0; i < COUNT; i++)
         for (size_t offset = 0; offset < SIZE; offset += CHUNK) WORK(buffers[i] + offset);
-    sem_post(&finished);
-    return NULL;
-}
-
-// A thread that is held back does not finish, so this waits only for as long as one that is not could need.
-static void let_it_try(void) {
-    CHECK(fakeSetCallback("cuMemUnmap", NULL));
-    sem_post(&begin);
-    struct timespec until;
-    clock_gettime(CLOCK_REALTIME, &until);
-    until.tv_sec += 1;
-    sem_timedwait(&finished, &until);
 }
 
 int main(void) {
@@ -54,10 +39,7 @@ int main(void) {
     }
     churn(0);
 
-    sem_init(&begin, 0, 0), sem_init(&finished, 0, 0);
-    pthread_t thread;
-    pthread_create(&thread, NULL, other_thread, NULL);
-    CHECK(fakeSetCallback("cuMemUnmap", let_it_try));
+    pthread_t thread = intrude_at_next_unmap(work_in_every_chunk);
     churn(0);
     pthread_join(thread, NULL);
     check_buffers();
